@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.16)
+project(cosmos_reason_ros)
+
+set(message_packages action_msgs builtin_interfaces diagnostic_msgs sensor_msgs std_msgs vision_msgs)
+foreach(package ament_cmake ament_cmake_python rosidl_default_generators ${message_packages})
+  find_package(${package} REQUIRED)
+endforeach()
+
+file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} msg/*.msg srv/*.srv action/*.action)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
+
+# rosidl already installs a Python package of this name, so ament_python_install_package would collide.
+# The sources go on top of it. CMake skips a file whose time matches, so its empty __init__.py goes first.
+set(python_package ${PYTHON_INSTALL_DIR}/${PROJECT_NAME})
+install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
+install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_package} PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
+# The command line also runs without ROS, so it finds these beside its code.
+install(DIRECTORY config msg DESTINATION ${python_package}/share)
+
+install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME})
+install(PROGRAMS scripts/reasoner scripts/cosmos-reason DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/cosmos-reason DESTINATION bin)
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(node test/ros/test_streams.py TIMEOUT 300 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

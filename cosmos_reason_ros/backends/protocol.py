@@ -1,0 +1,99 @@
+"""What the engine asks of a backend."""
+
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from cosmos_reason_ros.core.errors import BadRequestError, ReasonError
+from cosmos_reason_ros.core.families import Sampling
+from cosmos_reason_ros.core.frame import Picture
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    model: str
+    aliases: tuple[str, ...] = ()
+    """Other names that may reveal the family: the checkpoint's path, its architecture."""
+    context: int | None = None
+    max_input: int | None = None
+    """A limit on the prompt alone."""
+    max_images: int | None = None
+    max_image_tokens: int | None = None
+    """For all images of a request together."""
+    video: bool = False
+    """Takes a `Clip` with its true frame times. Otherwise a clip is sent as timestamped pictures."""
+    special_tokens: tuple[str, ...] = ()
+    """Control tokens that users' text must not turn into."""
+
+
+@dataclass(frozen=True)
+class Clip:
+    """At least two pictures of one size, each with its time in seconds from the start."""
+
+    pictures: tuple[Picture, ...]
+    times: tuple[float, ...]
+
+
+Part = str | Picture | Clip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chat:
+    """One user turn: media first, and the question last."""
+
+    system: str = ""
+    parts: tuple[Part, ...]
+    max_tokens: int
+    sampling: Sampling = field(default_factory=Sampling)
+    think: bool = False
+    json_schema: Mapping[str, Any] | None = None
+    """Enforced where the backend can; the engine validates the answer in any case."""
+    top_logprobs: int = 0
+    """How many alternatives to report for each token, where the backend can."""
+    stream: str = ""
+    """Answers under one name resemble each other, which a backend may use to draft the next."""
+    skeleton: str = ""
+    """What an answer looks like, to draft from before there is an earlier one."""
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    alternatives: Mapping[str, float]
+    """Log probabilities of the likeliest tokens at this place, by their text."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    """A piece of the reply. The last piece, or one near it, has `finish`."""
+
+    text: str = ""
+    """May hold inline think tags."""
+    reasoning: str = ""
+    """What the server itself took for reasoning."""
+    tokens: tuple[Token, ...] = ()
+    finish: Literal["stop", "length"] | None = None
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    """Running totals, or 0 where not known yet."""
+
+
+class ContextOverflowError(BadRequestError):
+    """The prompt was too long after all. The engine tries once more with a smaller one."""
+
+
+class CapabilitiesChangedError(ReasonError):
+    """The server is not what `connect` last reported. The engine connects and tries again."""
+
+
+class Backend(Protocol):
+    """Methods run on one asyncio loop and never block it. They fail only with a `ReasonError`."""
+
+    async def connect(self) -> Capabilities:
+        """Load or reach the model. Called again as the health check, so it is cheap once it has succeeded."""
+
+    def generate(self, chat: Chat) -> AsyncGenerator[Chunk, None]:
+        """Closing or cancelling the generator stops generation."""
+
+    async def close(self) -> None:
+        """Release the model or the connection, without waiting for long."""

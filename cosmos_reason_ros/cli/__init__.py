@@ -1,0 +1,1 @@
+"""The cosmos-reason command."""

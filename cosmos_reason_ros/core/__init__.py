@@ -1,0 +1,1 @@
+"""Plain values, settings and the model-family table."""

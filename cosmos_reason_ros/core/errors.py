@@ -1,0 +1,59 @@
+"""How an inference ends, and the errors that carry such an ending."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    """The values of `Inference.msg`."""
+
+    UNKNOWN = 0
+    OK = 1
+    TRUNCATED = 2
+    UNPARSEABLE = 3
+    NO_FRAME = 4
+    BAD_REQUEST = 5
+    BUSY = 6
+    TIMEOUT = 7
+    CANCELLED = 8
+    NOT_READY = 9
+    BACKEND_ERROR = 10
+
+
+class ReasonError(Exception):
+    """A failure whose message names the cause and the fix, so it is shown without a traceback."""
+
+    status = Status.BACKEND_ERROR
+
+
+class BadRequestError(ReasonError):
+    """The caller's input or settings are wrong."""
+
+    status = Status.BAD_REQUEST
+
+
+class NoFrameError(ReasonError):
+    """A camera is silent, or its frame cannot be decoded."""
+
+    status = Status.NO_FRAME
+
+
+class UnparseableError(ReasonError):
+    """The model's answer does not have the form that the task asked for."""
+
+    status = Status.UNPARSEABLE
+
+
+class NotReadyError(ReasonError):
+    """The model cannot be reached yet; trying again later may work."""
+
+    status = Status.NOT_READY
+
+
+class BusyError(ReasonError):
+    """Too much work is waiting."""
+
+    status = Status.BUSY
+
+
+class BackendError(ReasonError):
+    """The model or its server failed on a request."""

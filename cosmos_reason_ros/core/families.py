@@ -1,0 +1,109 @@
+"""The model families: how each reasons, samples, counts tokens and writes coordinates."""
+
+import math
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from cosmos_reason_ros.core.geometry import Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    temperature: float = 0.0
+    top_p: float = 1.0
+    top_k: int = 0
+    """0 keeps every token."""
+    repetition_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    seed: int | None = None
+
+
+class Switch(Enum):
+    """What makes a model reason."""
+
+    INSTRUCTION = auto()
+    """A fixed sentence after the user's text."""
+    TEMPLATE = auto()
+    """`enable_thinking`; the chat template then writes the opening tag itself."""
+    SYSTEM = auto()
+    """A format in the system prompt, with the answer inside <answer> tags."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    pattern: str
+    """Found in the model's name, once that is lower case with its punctuation removed."""
+    switch: Switch = Switch.INSTRUCTION
+    reasons: bool = True
+    """Trained to reason, so tasks that gain from it think unless told not to."""
+    patch: int = 32
+    """Pixels along the side of one image token."""
+    frames_per_group: int = 2
+    """Frames of a native video that share one set of tokens."""
+    native_video: bool = True
+    image_tokens: int = 320
+    """The default budget of a frame: 640x480 fits as it is."""
+    min_image_tokens: int = 64
+    """The checkpoint's processor enlarges a smaller image, so it costs this many all the same."""
+    max_frames: int = 768
+    pixel_coordinates: bool = False
+    """Coordinates are pixels of the picture shown, rather than 0 to 1000 on each axis."""
+    reward: bool = False
+    """Answers whether a clip has anomalies, so that Yes means bad."""
+    system_prompt: str = "You are a helpful assistant."
+    # Greedy decoding makes a reasoning trace loop, so thinking takes NVIDIA's values.
+    thinking: Sampling = Sampling(temperature=0.6, top_p=0.95, top_k=20)  # noqa: RUF009
+    sampled: Sampling = Sampling(temperature=0.7, top_p=0.8, top_k=20, presence_penalty=1.5)  # noqa: RUF009
+    """Fills in the rest when a temperature is given without thinking."""
+
+    def picture_size(self, size: Size, tokens: int) -> Size:
+        """The largest size in whole patches that keeps the shape, fits the tokens and does not enlarge."""
+        columns, rows = (max(1, round(side / self.patch)) for side in size)
+        if columns * rows > tokens:
+            scale = math.sqrt(tokens / (size[0] * size[1]))
+            columns, rows = (min(tokens, max(1, math.floor(side * scale))) for side in size)
+        return columns * self.patch, rows * self.patch
+
+    def tokens(self, size: Size) -> int:
+        return (size[0] // self.patch) * (size[1] // self.patch)
+
+
+FAMILIES = {
+    "reason1_reward": Family(
+        pattern="reason1.*reward",
+        switch=Switch.SYSTEM,
+        reasons=False,
+        patch=28,
+        min_image_tokens=4,
+        max_frames=160,
+        pixel_coordinates=True,
+        reward=True,
+        native_video=False,
+    ),
+    # Qwen2.5-VL takes one rate for a whole video, which would lose true frame times.
+    "reason1": Family(
+        pattern="reason1",
+        switch=Switch.SYSTEM,
+        patch=28,
+        min_image_tokens=4,
+        pixel_coordinates=True,
+        native_video=False,
+    ),
+    "reason2": Family(pattern="reason2"),
+    "cosmos3_edge": Family(pattern="cosmos3edge", switch=Switch.TEMPLATE, frames_per_group=1, image_tokens=512),
+    "cosmos3": Family(pattern="cosmos3"),
+    "qwen3_vl": Family(pattern="qwen3vl", reasons=False),
+    "generic": Family(pattern="smolvlm", reasons=False, native_video=False, system_prompt="", sampled=Sampling()),
+}
+"""Searched in order."""
+
+
+def detect_family(*names: str) -> str | None:
+    """The family of the first name that reveals one."""
+    for name in names:
+        plain = re.sub(r"[^a-z0-9]", "", name.lower())
+        for key, family in FAMILIES.items():
+            if re.search(family.pattern, plain):
+                return key
+    return None

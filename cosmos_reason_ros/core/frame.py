@@ -1,0 +1,57 @@
+"""A camera frame as it arrived, and the picture that a model gets of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosmos_reason_ros.core.geometry import Size
+
+Pixels = NDArray[np.uint8]
+"""Rows of blue, green, red."""
+
+COMPRESSED = "compressed"
+SECOND = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Header:
+    stamp_ns: int = 0
+    frame_id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Frame:
+    """Still encoded: nothing is decoded until `frames.decode` is asked for it."""
+
+    header: Header
+    data: bytes | memoryview = field(repr=False)
+    encoding: str
+    """That of a `sensor_msgs/Image`, or `COMPRESSED` for the bytes of an image file."""
+    width: int
+    height: int
+    """Of the camera's image, even where `data` holds a reduced copy."""
+    step: int = 0
+    big_endian: bool = False
+    arrival_ns: int = 0
+    """Stands in for a stamp of zero."""
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """What has been derived from the pixels, so that all users of the frame pay once."""
+
+    @property
+    def size(self) -> Size:
+        return self.width, self.height
+
+    @property
+    def time_ns(self) -> int:
+        return self.header.stamp_ns or self.arrival_ns
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Exactly what a backend is given."""
+
+    jpeg: bytes = field(repr=False)
+    width: int
+    height: int

@@ -1,0 +1,18 @@
+"""Bounds on what a request or a server may make us hold. All lie well above real use."""
+
+IMAGE_PIXELS = 64_000_000
+REQUEST_IMAGES = 64
+REQUEST_BYTES = 64_000_000
+REGIONS = 100
+CLIP_FRAMES = 768
+TEXT_CHARS = 32_000
+"""A prompt, a system prompt, a schema or a goal."""
+OPTION_CHARS = 256
+"""An option that is not text."""
+REPLY_CHARS = 256_000
+REPLY_BYTES = 64_000_000
+"""A reply on the wire, where each token comes wrapped in JSON."""
+NESTING = 32
+SCHEMA_NODES = 2_000
+WAITING_REQUESTS = 256
+WAITING_BYTES = 256_000_000

@@ -1,0 +1,84 @@
+"""Declares a parameter once; its validation, ROS descriptor and reference entry all come from that."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, get_args, get_origin
+
+from cosmos_reason_ros.core import limits
+from cosmos_reason_ros.core.errors import BadRequestError
+
+_KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of names"}
+
+
+def parameter(default: Any, description: str, *, within: tuple[float, float] | None = None, of: str = "") -> Any:
+    """A field of a settings dataclass. `of` lists its choices, separated by spaces."""
+    about = {"description": description, "bounds": within, "choices": tuple(of.split())}
+    return dataclasses.field(default=default, metadata=about)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    kind: type
+    default: Any
+    description: str
+    bounds: tuple[float, float] | None
+    choices: tuple[str, ...]
+
+    @property
+    def allowed(self) -> str:
+        if self.choices:
+            return f"one of {', '.join(self.choices)}"
+        return _KIND_NAMES[self.kind] + (" from {} to {}".format(*self.bounds) if self.bounds else "")
+
+    def check(self, name: str, value: object) -> Any:
+        """The value in its declared type. None means unset, which is also how ROS delivers `[]`."""
+        if value is None:
+            return () if self.kind is tuple else self.default
+        if self.kind is tuple and isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+            return tuple(item for item in value if item)
+        if type(value) is self.kind or (self.kind is float and type(value) is int):
+            if isinstance(value, str) and len(value) > limits.TEXT_CHARS:
+                raise BadRequestError(f"{name} has {len(value)} characters. Shorten it to {limits.TEXT_CHARS}.")
+            if self.kind is not tuple and self._admits(value):
+                return self.kind(value.lower() if self.choices and isinstance(value, str) else value)
+        quote = " Put it in quotes." if self.kind is str and not isinstance(value, str) else ""
+        raise BadRequestError(f"{name} must be {self.allowed}, not {brief(value)}.{quote}")
+
+    def _admits(self, value: Any) -> bool:
+        if self.choices:
+            return value.lower() in self.choices
+        low, high = self.bounds or (-math.inf, math.inf)
+        return isinstance(value, str) or bool(low <= value <= high)
+
+
+@cache
+def declarations(settings: type) -> dict[str, Declaration]:
+    """The parameters of a settings dataclass, by name."""
+    found = {}
+    for item in dataclasses.fields(settings):
+        if item.metadata:
+            kind: Any = tuple if get_origin(item.type) is tuple else (get_args(item.type) or (item.type,))[0]
+            found[item.name] = Declaration(kind, item.default, **item.metadata)
+    return found
+
+
+def brief(value: object) -> str:
+    """A value as a message quotes it."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def closest(name: str, known: Iterable[str], cutoff: float = 0.75) -> str | None:
+    return next(iter(difflib.get_close_matches(name[:200].lower(), list(known), 1, cutoff)), None)
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> BadRequestError:
+    """The error for a name that is not among the known ones."""
+    known = list(known)
+    near = closest(name, known)
+    fix = f"Did you mean {near}?" if near else f"Choose from: {', '.join(known) or '(none)'}."
+    return BadRequestError(f"Unknown {what} {brief(name)}. {fix}")

@@ -1,0 +1,56 @@
+"""Reads text and YAML as people save and type it."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cosmos_reason_ros.core import limits
+from cosmos_reason_ros.core.errors import BadRequestError
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads 1e-3 as a number, as ROS does."""
+
+
+_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def read_text(path: str | Path) -> str:
+    """UTF-8 or UTF-16 with or without a mark, or Windows' own encoding; any line ending."""
+    try:
+        data = Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise BadRequestError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
+        try:
+            return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        except UnicodeDecodeError:
+            continue
+    raise BadRequestError(f"{path} is not text. Save it as UTF-8.")
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    """One YAML document; `source` names it in errors."""
+    try:
+        documents = [item for item in yaml.load_all(text, _Loader) if item is not None]
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or type(error).__name__
+        raise BadRequestError(f"{source} is not valid YAML{place}: {problem}. Check indents and quotes.") from error
+    if len(documents) > 1:
+        raise BadRequestError(f"{source} holds {len(documents)} YAML documents. Remove the --- lines between them.")
+    return documents[0] if documents else None
+
+
+def parse_value(text: str, source: str) -> Any:
+    """A scalar or a short list from an untrusted caller, who could otherwise multiply it with aliases."""
+    if len(text) > limits.OPTION_CHARS or "*" in text:
+        raise BadRequestError(f"{source} must be a plain value of at most {limits.OPTION_CHARS} characters.")
+    return parse_yaml(text, source)

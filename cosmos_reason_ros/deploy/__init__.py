@@ -1,0 +1,1 @@
+"""Targets, server commands and model preparation."""

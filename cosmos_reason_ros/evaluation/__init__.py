@@ -1,0 +1,1 @@
+"""Bags, labels, metrics and reports."""

@@ -1,0 +1,1 @@
+"""Lazy decoding, resizing, clip history and video files."""

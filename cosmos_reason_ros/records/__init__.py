@@ -1,0 +1,1 @@
+"""Inferences as JSON and as message fields, for rclpy and rosbags alike."""

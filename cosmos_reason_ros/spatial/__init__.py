@@ -1,0 +1,1 @@
+"""Tracking and depth lifting."""

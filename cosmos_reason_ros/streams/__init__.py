@@ -1,0 +1,1 @@
+"""What runs when: cameras, scheduling, goals, gating and hysteresis."""

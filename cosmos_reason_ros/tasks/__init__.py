@@ -1,0 +1,1 @@
+"""For each task, a pure prompt and a pure parser."""
