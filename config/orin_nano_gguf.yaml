@@ -1,0 +1,16 @@
+summary: Jetson Orin Nano, with Cosmos-Reason2-2B in Q8_0 on llama.cpp
+board: Orin Nano
+memory_gb: 4.5
+server: llamacpp
+checkpoint: Kbenkhaled/Cosmos-Reason2-2B-GGUF:Q8_0
+image: ghcr.io/nvidia-ai-iot/llama_cpp:latest-jetson-orin
+# One slot lets questions about a frame share its encoding. --cache-ram would keep 8 GiB of old prompts otherwise.
+flags: --ctx-size 8192 --parallel 1 --cache-ram 0 --image-max-tokens 1024
+parameters:
+  backend: llamacpp
+  streams: [caption, detections, next_action]
+  stream:
+    caption: {rate_hz: 0.5, max_image_tokens: 256, max_tokens: 96}
+    # llama.cpp places boxes well only from about 1024 image tokens.
+    detections: {rate_hz: 0.5, max_image_tokens: 1024, max_objects: 10}
+    next_action: {rate_hz: 0.2, think: false}

@@ -1,0 +1,14 @@
+summary: Jetson Thor, with Cosmos-Reason2-2B in Q8_0 on llama.cpp
+board: Thor
+memory_gb: 5
+server: llamacpp
+checkpoint: Kbenkhaled/Cosmos-Reason2-2B-GGUF:Q8_0
+image: ghcr.io/nvidia-ai-iot/llama_cpp:latest-jetson-thor
+# One slot lets questions about a frame share its encoding. --cache-ram would keep 8 GiB of old prompts otherwise.
+flags: --ctx-size 8192 --parallel 1 --cache-ram 0
+parameters:
+  backend: llamacpp
+  stream:
+    # llama.cpp places boxes and points well only from about 1024 image tokens.
+    detections: {max_image_tokens: 1280}
+    trajectory: {max_image_tokens: 1280}

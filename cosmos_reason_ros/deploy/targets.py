@@ -1,0 +1,59 @@
+"""A target is a machine, the server that suits it, and the node's defaults there: one file under config/."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.core.parameter_file import flatten
+from cosmos_reason_ros.core.parameters import declarations, parameter, unknown
+from cosmos_reason_ros.core.shared import shared_folder
+from cosmos_reason_ros.core.text_files import parse_yaml, read_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    name: str
+    """What `load_target` takes."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """The node's, by their dotted names."""
+    summary: str = parameter("", "The machine and the server, in a few words.")
+    board: str = parameter("", "Part of the Jetson's model name. Empty: not a Jetson.")
+    memory_gb: float = parameter(0.0, "About what the server takes of the system's memory.", within=(0, 4096))
+    server: str = parameter("", "A key of deploy.programs.PROGRAMS. Empty: there is none to start.")
+    checkpoint: str = parameter("", "What the server loads.")
+    flags: str = parameter("", "The server's flags, as typed in a shell.")
+    image: str = parameter("", "Its container. Empty: it runs as a local process.")
+    docker_flags: str = parameter("", "Further flags for `docker run`.")
+
+
+def target_names() -> list[str]:
+    return sorted(path.stem for path in shared_folder("config").glob("*.yaml"))
+
+
+def load_target(name: str) -> Target:
+    """A target that ships with the package, or the path of a file in the same form."""
+    if name.lower().endswith((".yaml", ".yml")):
+        path = Path(name)
+    elif (name := name.lower().replace("-", "_")) in target_names():
+        path = shared_folder("config") / f"{name}.yaml"
+    else:
+        raise unknown("target", name, target_names())
+    tree = parse_yaml(read_text(path), str(path))
+    if not isinstance(tree, dict) or not isinstance(parameters := tree.pop("parameters", None), Mapping):
+        raise BadRequestError(f"{path} is not a target. Start from a copy of one in {shared_folder('config')}.")
+    known = declarations(Target)
+    for key in tree.keys() - known.keys():
+        raise unknown(f"key in {path}:", str(key), known)
+    values = {key: known[key].check(f"{key} in {path}", value) for key, value in tree.items()}
+    return Target(name=name, parameters=flatten(parameters), **values)
+
+
+def split_flags(text: str, source: str) -> list[str]:
+    """Flags as a shell would split them, with nothing expanded."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise BadRequestError(f"{source} cannot be split into flags: {error}. Check its quotes.") from error
