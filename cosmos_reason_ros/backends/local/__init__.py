@@ -1,0 +1,1 @@
+"""The model in this process, through transformers. Of these modules only `backend` and `drafts` import quickly."""

@@ -1,0 +1,109 @@
+"""The asynchronous face of the in-process model, which lives on a thread of its own."""
+
+import asyncio
+import atexit
+import contextlib
+import queue
+import re
+import threading
+import time
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk
+from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError, ReasonError
+from cosmos_reason_ros.core.imports import require
+from cosmos_reason_ros.core.parameters import brief
+from cosmos_reason_ros.core.settings import Settings
+
+RETRY_SEC = 10.0
+"""A failed load is not repeated sooner than this, however often the health check asks."""
+_EXIT_SEC = 1.0
+
+
+@dataclass(frozen=True)
+class _Job:
+    chat: Chat
+    send: Callable[[Chunk | ReasonError], None]
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class _Worker:
+    """Loads the model, then answers one job at a time."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.loaded: Future[Capabilities] = Future()
+        # A running future cannot be cancelled, so a caller that gives up leaves the load alone.
+        self.loaded.set_running_or_notify_cancel()
+        self.retry_at = float("inf")
+        self.jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=(settings,), name="transformers", daemon=True)
+        atexit.register(self._before_exit)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.jobs.put(None)
+
+    def _before_exit(self) -> None:
+        # Python ends a daemon thread when it next takes the GIL, which aborts the process if that is inside torch.
+        self.stop()
+        self._thread.join(_EXIT_SEC)
+
+    def _run(self, settings: Settings) -> None:
+        try:
+            model = require(f"{__package__}.model").LocalModel(settings)
+        except Exception as error:  # noqa: BLE001
+            self.retry_at = time.monotonic() + RETRY_SEC
+            # Only the words are kept: the traceback would hold on to a half-loaded model.
+            words = str(error) if isinstance(error, ReasonError) else f"torch or transformers does not start: {error}"
+            self.loaded.set_exception(NotReadyError(words))
+        else:
+            self.loaded.set_result(model.capabilities)
+            while job := self.jobs.get():
+                model.answer(job.chat, job.send, lambda job=job: job.cancelled.is_set() or self._stopped.is_set())
+            model.release()
+        finally:
+            atexit.unregister(self._before_exit)
+
+
+class TransformersBackend:
+    def __init__(self, settings: Settings) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", settings.device):
+            raise BadRequestError(f"device must be auto, cpu, cuda or cuda:N, not {brief(settings.device)}.")
+        self._settings = settings
+        self._worker: _Worker | None = None
+
+    async def connect(self) -> Capabilities:
+        if self._worker is None or time.monotonic() >= self._worker.retry_at:
+            self._worker = _Worker(self._settings)
+        return await asyncio.wrap_future(self._worker.loaded)
+
+    async def generate(self, chat: Chat) -> AsyncGenerator[Chunk, None]:
+        await self.connect()
+        if self._worker is None:
+            raise NotReadyError("The model was unloaded before it answered.")
+        loop = asyncio.get_running_loop()
+        replies: asyncio.Queue[Chunk | ReasonError] = asyncio.Queue()
+
+        def send(reply: Chunk | ReasonError) -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+                loop.call_soon_threadsafe(replies.put_nowait, reply)
+
+        job = _Job(chat, send)
+        self._worker.jobs.put(job)
+        try:
+            while isinstance(reply := await replies.get(), Chunk):
+                yield reply
+                if reply.finish:
+                    return
+            raise reply
+        finally:
+            job.cancelled.set()
+
+    async def close(self) -> None:
+        if self._worker:
+            self._worker.stop()
+        self._worker = None

@@ -1,0 +1,126 @@
+"""A loaded model that answers one chat at a time, on the thread that calls it."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from cosmos_reason_ros.backends.local import prompts
+from cosmos_reason_ros.backends.local.answer import Answer, Vocabulary
+from cosmos_reason_ros.backends.local.decoding import Decoder, UnsupportedError, decode_stock
+from cosmos_reason_ros.backends.local.devices import free_memory, is_out_of_memory
+from cosmos_reason_ros.backends.local.drafts import Drafters
+from cosmos_reason_ros.backends.local.loading import load, plan_load
+from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk, ContextOverflowError
+from cosmos_reason_ros.core.errors import BackendError, NotReadyError, ReasonError
+from cosmos_reason_ros.core.settings import Settings
+
+_log = logging.getLogger(__name__)
+_BUILT_ON = {"qwen2_5_vl": ("Cosmos-Reason1",)}
+"""Architectures that share a family's conventions, though their names do not show it."""
+
+
+class LocalModel:
+    def __init__(self, settings: Settings) -> None:
+        plan = plan_load(settings)
+        self._model, self._processor = load(plan)
+        self._vocabulary = Vocabulary(self._processor.tokenizer, self._model.generation_config.eos_token_id)
+        # The request alone decides how tokens are chosen, whatever the checkpoint suggests.
+        ends = sorted(self._vocabulary.ends)
+        self._model.generation_config = transformers.GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])
+        self._decoder: Decoder | None = Decoder(self._model)
+        self._drafters = Drafters() if settings.draft else None
+        self._cancelled: Callable[[], bool] = bool
+        for module in self._model.modules():
+            if isinstance(module, transformers.GradientCheckpointingLayer):
+                module.register_forward_pre_hook(self._stop_if_cancelled)
+        config, source = plan.config, Path(plan.checkpoint.source)
+        contexts = (settings.context_tokens, getattr(config.get_text_config(), "max_position_embeddings", 0))
+        self.capabilities = Capabilities(
+            model=plan.name,
+            aliases=(
+                *([str(source.resolve())] if source.is_dir() else []),
+                config.model_type,
+                *(config.architectures or ()),
+                *_BUILT_ON.get(config.model_type, ()),
+            ),
+            context=min(filter(None, contexts), default=None),
+            video=prompts.keeps_frame_times(self._processor),
+            special_tokens=tuple(self._vocabulary.controls.values()),
+        )
+
+    def answer(self, chat: Chat, send: Callable[[Chunk | ReasonError], None], cancelled: Callable[[], bool]) -> None:
+        """The last thing sent is a chunk with `finish`, or an error."""
+        self._cancelled = cancelled
+        try:
+            self._answer(chat, send)
+        except ReasonError as error:
+            send(error.with_traceback(None))
+            return
+        except Exception as error:  # noqa: BLE001
+            _log.debug("The model failed.", exc_info=True)
+            failure = self._explain(error)
+        else:
+            return
+        # Only now has the traceback let go of its tensors.
+        if self._decoder:
+            self._decoder.forget()
+        free_memory()
+        send(failure)
+
+    def release(self) -> None:
+        self._model = self._decoder = None
+        free_memory()
+
+    def _answer(self, chat: Chat, send: Callable[[Chunk], None]) -> None:
+        self._stop_if_cancelled()
+        inputs = transformers.BatchFeature(prompts.encode(self._processor, chat))
+        tensors = dict(inputs.to(self._model.device, dtype=self._model.dtype))
+        prompt = tensors["input_ids"]
+        answer = Answer(chat, prompt, self._room(chat, prompt.shape[1]), self._vocabulary, send)
+        if self._decoder:
+            try:
+                self._decode(self._decoder, chat, tensors, answer)
+            except UnsupportedError as reason:
+                _log.warning("%s runs without drafts or image reuse: %s.", self.capabilities.model, reason)
+                self._decoder = None
+        if not self._decoder:
+            decode_stock(self._model, tensors, answer)
+
+    def _decode(self, decoder: Decoder, chat: Chat, tensors: dict[str, Any], answer: Answer) -> None:
+        media = [part for part in chat.parts if not isinstance(part, str)]
+        drafter = self._drafters.of(chat.stream) if self._drafters else None
+        try:
+            decoder.decode(tensors, media, answer, drafter, self._vocabulary.tokens(chat.skeleton))
+        finally:
+            # The engine cancels an answer as soon as it is complete, so those count as well.
+            if drafter:
+                drafter.remember(self._vocabulary.plain(answer.tokens))
+
+    def _room(self, chat: Chat, prompt_tokens: int) -> int:
+        context = self.capabilities.context
+        if context and prompt_tokens >= context:
+            raise ContextOverflowError(
+                f"The prompt has {prompt_tokens} tokens, and the context of {self.capabilities.model} is {context}. "
+                f"Shorten the text, or lower max_image_tokens, window_sec or fps."
+            )
+        return min(chat.max_tokens, context - prompt_tokens) if context else chat.max_tokens
+
+    def _stop_if_cancelled(self, *_: object) -> None:
+        """Runs before each layer, since one step over a long clip can take seconds."""
+        if self._cancelled():
+            raise NotReadyError("The model was unloaded before it answered.")
+
+    def _explain(self, error: Exception) -> BackendError:
+        name = self.capabilities.model
+        if is_out_of_memory(error):
+            return BackendError(
+                f"{name} ran out of memory on {self._model.device}. "
+                f"Lower max_image_tokens, window_sec, fps or max_tokens, or set context_tokens to cap them all."
+            )
+        words = " ".join(str(error).split())[:400]
+        return BackendError(
+            f"{name} failed in transformers {transformers.__version__}: {type(error).__name__}: {words}"
+        )
