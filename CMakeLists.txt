@@ -8,11 +8,17 @@ endforeach()
 
 file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} msg/*.msg srv/*.srv action/*.action)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_packages})
+if(TARGET ${PROJECT_NAME}__rosidl_generator_py)
+  # CMake refuses to export NumPy's include folder if that is in a virtual environment inside the checkout.
+  set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCLUDE_DIRECTORIES "")
+endif()
 
 # rosidl already installs a Python package of this name, so ament_python_install_package would collide.
 # The sources go on top of it. CMake skips a file whose time matches, so its empty __init__.py goes first.
 set(python_package ${PYTHON_INSTALL_DIR}/${PROJECT_NAME})
-install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
+if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
+  install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
+endif()
 install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_package} PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE)
 # The command line also runs without ROS, so it finds these beside its code.
 install(DIRECTORY config msg DESTINATION ${python_package}/share)

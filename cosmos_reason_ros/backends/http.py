@@ -38,6 +38,7 @@ class HttpBackend:
         self._openai: Any = None
         self._client: Any = None
         self._model = ""
+        self._served: set[str] = set()
         self._video: bool | None = None
 
     async def connect(self) -> Capabilities:
@@ -47,7 +48,9 @@ class HttpBackend:
             with self._translated():
                 if self._dialect.health:
                     await self._get(self._root + self._dialect.health, str)
-                entry = self._choose((await self._get("/models"))["data"])
+                models = (await self._get("/models"))["data"]
+                entry = self._choose(models)
+                self._served = {model["id"] for model in models}
                 self._model = str(entry["id"])
                 if self._video is None:
                     self._video = await self._takes_video()
@@ -72,7 +75,7 @@ class HttpBackend:
             async with stream:
                 finished = False
                 async for data in _events(stream):
-                    if data.get("model", self._model) != self._model and self._dialect.owner:
+                    if self._dialect.owner and data.get("model", self._model) not in self._served:
                         raise CapabilitiesChangedError(f"The server at {self._url} changed model mid-request.")
                     chunk = read_chunk(data)
                     finished |= chunk.finish is not None

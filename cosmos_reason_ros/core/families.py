@@ -53,8 +53,8 @@ class Family:
     """Answers whether a clip has anomalies, so that Yes means bad."""
     system_prompt: str = "You are a helpful assistant."
     # Greedy decoding makes a reasoning trace loop, so thinking takes NVIDIA's values.
-    thinking: Sampling = Sampling(temperature=0.6, top_p=0.95, top_k=20)  # noqa: RUF009
-    sampled: Sampling = Sampling(temperature=0.7, top_p=0.8, top_k=20, presence_penalty=1.5)  # noqa: RUF009
+    thinking: Sampling = Sampling(temperature=0.6, top_p=0.95, top_k=20)
+    sampled: Sampling = Sampling(temperature=0.7, top_p=0.8, top_k=20, presence_penalty=1.5)
     """Fills in the rest when a temperature is given without thinking."""
 
     def picture_size(self, size: Size, tokens: int) -> Size:

@@ -5,7 +5,6 @@ import difflib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, get_args, get_origin
 
 from cosmos_reason_ros.core import limits
@@ -22,7 +21,7 @@ def parameter(default: Any, description: str, *, within: tuple[float, float] | N
 
 @dataclass(frozen=True)
 class Declaration:
-    kind: type
+    kind: Any
     default: Any
     description: str
     bounds: tuple[float, float] | None
@@ -44,9 +43,12 @@ class Declaration:
             if isinstance(value, str) and len(value) > limits.TEXT_CHARS:
                 raise BadRequestError(f"{name} has {len(value)} characters. Shorten it to {limits.TEXT_CHARS}.")
             if self.kind is not tuple and self._admits(value):
-                return self.kind(value.lower() if self.choices and isinstance(value, str) else value)
+                return str(value).lower() if self.choices else self._converted(value)
         quote = " Put it in quotes." if self.kind is str and not isinstance(value, str) else ""
         raise BadRequestError(f"{name} must be {self.allowed}, not {brief(value)}.{quote}")
+
+    def _converted(self, value: Any) -> Any:
+        return float(value) if self.kind is float else value
 
     def _admits(self, value: Any) -> bool:
         if self.choices:
@@ -55,7 +57,6 @@ class Declaration:
         return isinstance(value, str) or bool(low <= value <= high)
 
 
-@cache
 def declarations(settings: type) -> dict[str, Declaration]:
     """The parameters of a settings dataclass, by name."""
     found = {}

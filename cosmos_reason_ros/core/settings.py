@@ -23,6 +23,7 @@ _RESERVED_STREAMS = ("ask", "reason", "inferences", "goal")
 _FROM_ROS = re.compile(r"use_sim_time|start_type_description_service|qos_overrides\..*")
 _DAY = 86_400
 _Group = TypeVar("_Group")
+_Query = TypeVar("_Query", bound="Query")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +47,9 @@ class Query:
     presence_penalty: float | None = parameter(None, "Above 0 discourages tokens already written.", within=(-2, 2))
     seed: int | None = parameter(None, "Makes sampling repeatable.", within=(0, 2**31 - 1))
     max_objects: int = parameter(0, "Stop after this many boxes or points. 0: no limit.", within=(0, 10_000))
-    yes_above: float = parameter(0.5, "A verdict turns YES above this probability.", within=(0, 1))
+    yes_above: float = parameter(0.6, "A verdict turns YES above this probability.", within=(0, 1))
     no_below: float | None = parameter(
-        None, "It turns NO below this one. Unset: yes_above, or 0.5 if less.", within=(0, 1)
+        None, "It turns NO below this one. Unset: 0.4, or yes_above if less.", within=(0, 1)
     )
     timeout_sec: float | None = parameter(None, "Deadline. Unset: the node's timeout_sec.", within=(0.001, _DAY))
     template: str = ""
@@ -127,6 +128,8 @@ class Settings:
             raise BadRequestError("api_key_env must be the name of an environment variable, never the key itself.")
         if reserved := set(settings.streams) & set(_RESERVED_STREAMS):
             raise BadRequestError(f"streams: {min(reserved)} is the name of another interface. Rename that stream.")
+        if settings.streams and not settings.cameras:
+            raise BadRequestError("cameras is empty, but streams need one. Name a camera, or set streams to [].")
         settings = dataclasses.replace(
             settings,
             camera=_members(CameraSettings, "camera", settings.cameras, values, warn),
@@ -152,12 +155,12 @@ class Settings:
         return query.cameras or self.cameras[:1]
 
 
-def amended(query: Query, options: Mapping[str, object]) -> Query:
+def amended(query: _Query, options: Mapping[str, object]) -> _Query:
     """The query with a request's options applied. Only what shapes one inference is accepted."""
     known = declarations(Query)
     for name in options:
         if name not in known:
-            raise unknown("option", name, [*known, "text_only"])
+            raise unknown("option", name, known)
     return dataclasses.replace(query, **{name: known[name].check(name, value) for name, value in options.items()})
 
 

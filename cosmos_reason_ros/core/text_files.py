@@ -15,7 +15,7 @@ class _Loader(yaml.SafeLoader):
     """Reads 1e-3 as a number, as ROS does."""
 
 
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
 )
 

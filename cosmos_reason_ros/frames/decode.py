@@ -1,0 +1,51 @@
+"""Turns a frame into pixels or a picture, at the size that is needed and only then."""
+
+import dataclasses
+
+import cv2
+
+from cosmos_reason_ros.core.errors import NoFrameError
+from cosmos_reason_ros.core.frame import COMPRESSED, Frame, Header, Picture, Pixels
+from cosmos_reason_ros.core.geometry import Size
+from cosmos_reason_ros.frames.compressed import check_size, decode_compressed, facts_of
+from cosmos_reason_ros.frames.raw import decode_raw
+
+_QUALITY = 90
+
+
+def decode(frame: Frame, size: Size | None = None) -> Pixels:
+    """The frame's pixels. They may be a view of its data, so copy them before drawing."""
+    check_size(frame.size)
+    decoder = decode_compressed if frame.encoding == COMPRESSED else decode_raw
+    try:
+        pixels: Pixels = decoder(frame, size or frame.size)
+    except cv2.error as error:
+        raise NoFrameError(f"Cannot decode the {frame.encoding} image: {error.err}. Check the camera.") from error
+    return pixels
+
+
+def encode(pixels: Pixels) -> Picture:
+    _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])
+    return Picture(jpeg.tobytes(), pixels.shape[1], pixels.shape[0])
+
+
+def picture(frame: Frame, size: Size) -> Picture:
+    """Encoded once for everyone who shows this frame at this size, so a server also sees the same bytes."""
+    if size not in frame.memo:
+        frame.memo[size] = Picture(bytes(frame.data), *size) if is_jpeg(frame, size) else encode(decode(frame, size))
+    found: Picture = frame.memo[size]
+    return found
+
+
+def is_jpeg(frame: Frame, size: Size) -> bool:
+    """Whether the frame's own bytes are already the picture of this size."""
+    return frame.encoding == COMPRESSED and (facts := facts_of(frame)).jpeg and facts.upright and facts.size == size
+
+
+def reduced(frame: Frame, size: Size) -> Frame:
+    """A small copy that still has the frame's header and size, and holds nothing else of it."""
+    return dataclasses.replace(frame, data=picture(frame, size).jpeg, encoding=COMPRESSED, step=0)
+
+
+def pixel_frame(pixels: Pixels, header: Header, encoding: str = "bgr8") -> Frame:
+    return Frame(header=header, data=pixels.tobytes(), encoding=encoding, width=pixels.shape[1], height=pixels.shape[0])

@@ -1,0 +1,62 @@
+"""A camera's recent frames, stored reduced, and the clips that are cut from them."""
+
+import bisect
+from collections import deque
+from dataclasses import dataclass
+
+from cosmos_reason_ros.core.frame import SECOND, Frame
+from cosmos_reason_ros.core.inference import View
+from cosmos_reason_ros.frames.compressed import check_size
+from cosmos_reason_ros.frames.decode import reduced
+from cosmos_reason_ros.frames.resize import within
+
+_TOKEN_PIXELS = 32 * 32
+
+
+@dataclass(frozen=True)
+class Retention:
+    seconds: float = 0.0
+    fps: float = 8.0
+    tokens: int = 512
+
+
+def shrunk(frame: Frame, tokens: int) -> Frame:
+    """The frame as a clip keeps it."""
+    check_size(frame.size)
+    return reduced(frame, within(frame.size, tokens * _TOKEN_PIXELS))
+
+
+def follows(frame: Frame, previous: Frame) -> bool:
+    """False after a jump back in time or a change of size, when nothing earlier belongs with the frame."""
+    return frame.time_ns >= previous.time_ns and frame.size == previous.size
+
+
+class History:
+    def __init__(self, retention: Retention) -> None:
+        self.retention = retention
+        self._frames: deque[Frame] = deque()
+
+    def add(self, frame: Frame) -> None:
+        """Keep the first frame of each 1/fps of a second. Only those are decoded."""
+        keep, frames = self.retention, self._frames
+        if frames and not follows(frame, frames[-1]):
+            frames.clear()
+        while frames and frames[0].time_ns < frame.time_ns - (keep.seconds + 1 / keep.fps) * SECOND:
+            frames.popleft()
+        slot_ns = round(SECOND / keep.fps)
+        if keep.seconds and (not frames or frame.time_ns // slot_ns > frames[-1].time_ns // slot_ns):
+            frames.append(shrunk(frame, keep.tokens))
+
+    def clip(self, newest: Frame, window_sec: float, fps: float) -> View:
+        """The kept frames nearest to each step back from `newest`, and `newest` itself."""
+        earlier = [frame for frame in self._frames if frame.time_ns < newest.time_ns and follows(newest, frame)]
+        times = [frame.time_ns for frame in earlier]
+        step = min(1 / fps, window_sec) * SECOND
+        chosen = set()
+        for back in range(1, max(2, round(window_sec * fps))) if earlier else ():
+            wanted = newest.time_ns - round(back * step)
+            after = bisect.bisect_left(times, wanted, hi=len(times) - 1)
+            index = after - 1 if after and wanted - times[after - 1] < times[after] - wanted else after
+            if abs(times[index] - wanted) <= step / 2:
+                chosen.add(index)
+        return (*(earlier[index] for index in sorted(chosen)), newest)
