@@ -1,6 +1,29 @@
 """NVIDIA Cosmos Reason for robots: camera frames in, typed results out."""
 
+import importlib
 from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cosmos_reason_ros.core.errors import ReasonError, Status
+    from cosmos_reason_ros.core.inference import Inference, Verdict
+    from cosmos_reason_ros.engine.reasoner import Reasoner
 
 # The generated msg, srv and action packages live in the built workspace; a checkout must not hide them.
 __path__ = extend_path(__path__, __name__)
+__all__ = ["Inference", "ReasonError", "Reasoner", "Status", "Verdict"]
+
+_HOMES = {
+    "Inference": "core.inference",
+    "ReasonError": "core.errors",
+    "Reasoner": "engine.reasoner",
+    "Status": "core.errors",
+    "Verdict": "core.inference",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that a node that only wants our messages needs none of our dependencies."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

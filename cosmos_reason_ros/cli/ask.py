@@ -1,0 +1,132 @@
+"""`cosmos-reason ask`: one task on images or a video."""
+
+import argparse
+import dataclasses
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from cosmos_reason_ros.cli.common import add_model_flags, add_task_flags, model_settings, task_options
+from cosmos_reason_ros.core.errors import BadRequestError, Status
+from cosmos_reason_ros.core.inference import Inference, Output, Request
+from cosmos_reason_ros.core.parameters import unknown
+from cosmos_reason_ros.core.settings import Settings, StreamSettings, amended
+from cosmos_reason_ros.engine.reasoner import Reasoner, media_request
+from cosmos_reason_ros.records.json_record import to_record
+from cosmos_reason_ros.streams.stream import resolve_streams
+from cosmos_reason_ros.tasks.prompt_file import with_prompt_file
+from cosmos_reason_ros.tasks.table import task_named
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("media", nargs="*", metavar="MEDIA", help="Images or a video. With none, a text-only question.")
+    parser.add_argument("--json", action="store_true", help="Print the whole record as one line of JSON.")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="Keep the record and the frames as the model saw them.")
+    parser.add_argument("--stream", metavar="NAME", help="Start from this stream's settings.")
+    parser.add_argument(
+        "--region",
+        nargs=4,
+        type=float,
+        action="append",
+        default=[],
+        metavar=("X1", "Y1", "X2", "Y2"),
+        help="For describe.",
+    )
+    add_task_flags(parser)
+    add_model_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = model_settings(arguments)
+    request = _request(arguments, settings)
+    if arguments.out:
+        _make_folder(arguments.out)
+    query = request.query
+    prose = task_named(query.task).output is Output.CAPTION and not (query.json_schema or request.regions)
+    printer = _Printer(answer_is_result=prose and not arguments.json)
+    with Reasoner(settings) as reasoner:
+        inference = reasoner.run(request, None if arguments.json else printer.show)
+    printer.end_line()
+    if arguments.json:
+        print(json.dumps(to_record(inference)))
+    elif not prose and inference.result:
+        print(_CONTROL.sub("", "\n".join(_lines(inference))))
+    if inference.message:
+        print(_CONTROL.sub("", f"{inference.status.name}: {inference.message}"), file=sys.stderr)
+    if arguments.out:
+        _save(inference, arguments.out)
+    return {Status.OK: 0, Status.BAD_REQUEST: 2}.get(inference.status, 1)
+
+
+class _Printer:
+    """Shows text as it is generated: the result on standard output, all else on standard error."""
+
+    def __init__(self, *, answer_is_result: bool) -> None:
+        self._streams = (sys.stderr, sys.stdout if answer_is_result else sys.stderr)
+        self._open: int | None = None
+
+    def show(self, *pieces: str) -> None:
+        for index, piece in enumerate(pieces):
+            if piece:
+                if self._open != index:
+                    self.end_line()
+                self._open = index
+                print(_CONTROL.sub("", piece), end="", file=self._streams[index], flush=True)
+
+    def end_line(self) -> None:
+        if self._open is not None:
+            print(file=self._streams[self._open], flush=True)
+        self._open = None
+
+
+def _request(arguments: argparse.Namespace, settings: Settings) -> Request:
+    base = StreamSettings()
+    if arguments.stream:
+        if arguments.stream not in settings.stream:
+            raise unknown("stream", arguments.stream, settings.stream)
+        base = resolve_streams(settings)[arguments.stream]
+    options = task_options(arguments)
+    base = dataclasses.replace(base, prompt_file=options.pop("prompt_file", base.prompt_file))
+    query = with_prompt_file(amended(base, options))
+    if arguments.media and not (query.task or query.prompt or query.template):
+        query = dataclasses.replace(query, task="caption")
+    request = media_request(query, arguments.media, arguments.region)
+    return dataclasses.replace(request, stream=arguments.stream or "")
+
+
+def _lines(inference: Inference) -> Iterator[str]:
+    result = inference.result
+    assert result is not None
+    if inference.output is Output.CAPTION and result.regions is None:
+        yield inference.answer
+    if () in (result.boxes, result.points, result.events):
+        yield "Nothing found."
+    yield from ("{}: {:.0f} {:.0f} {:.0f} {:.0f}".format(box.label, *box.xyxy) for box in result.boxes or ())
+    yield from (f"{point.label}: {point.x:.0f} {point.y:.0f}" for point in result.points or ())
+    yield from (f"{number}. {step}" for number, step in enumerate(result.steps or (), 1))
+    yield from (f"{event.start:.2f} s to {event.end:.2f} s: {event.caption}" for event in result.events or ())
+    yield from (f"{region.id}. {region.category}: {region.caption}" for region in result.regions or ())
+    if result.next_action and not result.steps:
+        yield result.next_action
+    if result.verdict is not None:
+        odds = f" (probability of yes: {result.probability:.3f})" if result.probability >= 0 else ""
+        yield result.verdict.name.lower() + odds
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadRequestError(f"Cannot make the folder {folder}: {error.strerror}. Choose another --out.") from error
+    if (folder / "result.json").exists():
+        raise BadRequestError(f"{folder} already holds a result. Choose another --out, or remove it.")
+
+
+def _save(inference: Inference, folder: Path) -> None:
+    for index, picture in enumerate(inference.pictures):
+        (folder / f"frame_{index:03}.jpg").write_bytes(picture.jpeg)
+    (folder / "result.json").write_text(json.dumps(to_record(inference), indent=2) + "\n")

@@ -1,0 +1,68 @@
+"""The flags that commands share, and the settings that come of them."""
+
+import argparse
+import logging
+from typing import Any
+
+from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.core.parameter_file import read_parameters
+from cosmos_reason_ros.core.parameters import declarations
+from cosmos_reason_ros.core.settings import Query, Settings
+from cosmos_reason_ros.core.text_files import read_text
+from cosmos_reason_ros.deploy.targets import load_target, target_names
+from cosmos_reason_ros.tasks.table import TASKS
+
+log = logging.getLogger(__name__)
+
+_PER_NODE = ("autostart", "cameras", "streams", "timeout_sec")
+_PER_QUERY = tuple(name for name in declarations(Query) if name != "cameras")
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model", "A flag beats --params-file, which beats --target.")
+    group.add_argument("--target", metavar="T", help=f"One of {', '.join(target_names())}.")
+    group.add_argument("--params-file", metavar="FILE", help="The node's own parameter file.")
+    _add_declared(group, Settings, [name for name in declarations(Settings) if name not in _PER_NODE])
+
+
+def add_task_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("task", f"Tasks: {', '.join(TASKS)}.")
+    _add_declared(group, Query, list(_PER_QUERY))
+    group.add_argument("--prompt-file", metavar="FILE", help="A prompt in NVIDIA's YAML format.")
+    group.add_argument("--json-schema-file", metavar="FILE", help="As --json-schema, from a file.")
+
+
+def model_parameters(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The node's parameters, from the target, the file and the flags."""
+    parameters = dict(load_target(arguments.target).parameters) if arguments.target else {}
+    parameters |= read_parameters(arguments.params_file) if arguments.params_file else {}
+    return parameters | _given(arguments, [name for name in declarations(Settings) if name not in _PER_NODE])
+
+
+def model_settings(arguments: argparse.Namespace) -> Settings:
+    return Settings.from_parameters(model_parameters(arguments), log.warning)
+
+
+def task_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The stream parameters that were given as flags."""
+    options = _given(arguments, [*_PER_QUERY, "prompt_file"])
+    if arguments.json_schema_file:
+        if "json_schema" in options:
+            raise BadRequestError("Give --json-schema or --json-schema-file, not both.")
+        options["json_schema"] = read_text(arguments.json_schema_file)
+    return options
+
+
+def _add_declared(group: Any, settings: type, names: list[str]) -> None:
+    for name in names:
+        declared = declarations(settings)[name]
+        form = (
+            {"action": argparse.BooleanOptionalAction}
+            if declared.kind is bool
+            else {"type": declared.kind, "metavar": "X"}
+        )
+        group.add_argument(f"--{name.replace('_', '-')}", help=declared.description, **form)
+
+
+def _given(arguments: argparse.Namespace, names: list[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}

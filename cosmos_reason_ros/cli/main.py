@@ -1,0 +1,45 @@
+"""Reads the command line and runs a command."""
+
+import argparse
+import importlib
+import io
+import logging
+import sys
+from collections.abc import Sequence
+
+from cosmos_reason_ros.core.errors import BadRequestError, ReasonError
+from cosmos_reason_ros.core.imports import install_hint
+
+COMMANDS = {
+    "ask": "Run one task on images or a video.",
+    "serve": "Start, stop or inspect a target's model server.",
+    "prepare": "Download, quantize, export and build what a target needs.",
+    "doctor": "Check the set-up and name the fix.",
+}
+"""Each is a module here with `add_arguments(parser)` and `run(arguments)`, imported only when it is chosen."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 on success, 1 for a failed job and 2 for bad usage."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A model can write what no terminal encodes.
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("cosmos_reason_ros").setLevel(logging.INFO)
+    parser = argparse.ArgumentParser(prog="cosmos-reason", description="NVIDIA Cosmos Reason for robots.")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    parsers = {name: commands.add_parser(name, help=about, description=about) for name, about in COMMANDS.items()}
+    try:
+        if not words or words[0] not in COMMANDS:
+            parser.parse_args(words or ["--help"])
+        command = importlib.import_module(f"{__package__}.{words[0]}")
+        command.add_arguments(parsers[words[0]])
+        return int(command.run(parsers[words[0]].parse_intermixed_args(words[1:])))
+    except ImportError as error:
+        print(f"cosmos-reason: {install_hint(error)}", file=sys.stderr)
+        return 1
+    except ReasonError as error:
+        print(f"cosmos-reason: {error}", file=sys.stderr)
+        return 2 if isinstance(error, BadRequestError) else 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,195 @@
+"""Takes a request to the model and back. The node, `ask` and `eval` all go this way."""
+
+import asyncio
+import dataclasses
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from cosmos_reason_ros.backends.dialects import DIALECTS
+from cosmos_reason_ros.backends.protocol import Backend, Capabilities, CapabilitiesChangedError, ContextOverflowError
+from cosmos_reason_ros.backends.registry import create_backend
+from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError, ReasonError, Status
+from cosmos_reason_ros.core.families import FAMILIES, Family, detect_family
+from cosmos_reason_ros.core.frame import SECOND, Header
+from cosmos_reason_ros.core.inference import Inference, Output, Request
+from cosmos_reason_ros.core.settings import Query, Settings
+from cosmos_reason_ros.engine.checks import check_request
+from cosmos_reason_ros.engine.fit import fit
+from cosmos_reason_ros.engine.generation import Generation, Listener
+from cosmos_reason_ros.engine.media import clip_start_ns, media_parts, pictures_in
+from cosmos_reason_ros.tasks.prompt import compose
+from cosmos_reason_ros.tasks.table import TASKS, task_named
+from cosmos_reason_ros.tasks.task import Scene
+
+log = logging.getLogger(__name__)
+
+
+def failure(request: Request, status: Status, message: str) -> Inference:
+    """The record of a request that ended with no answer."""
+    frame, name = request.frame, request.query.task or "ask"
+    return Inference(
+        status=status,
+        message=message,
+        output=TASKS[name].output if name in TASKS else Output.CAPTION,
+        header=frame.header if frame else Header(),
+        image_width=frame.width if frame else 0,
+        image_height=frame.height if frame else 0,
+        cameras=request.cameras,
+        request_id=request.request_id,
+        stream=request.stream,
+        task=name,
+        prompt=request.query.prompt,
+        queue_sec=request.queue_sec,
+    )
+
+
+@dataclasses.dataclass
+class _Progress:
+    """What is known so far, which even a failure reports."""
+
+    fields: dict[str, Any] = dataclasses.field(default_factory=dict)
+    generation: Generation | None = None
+
+
+class Engine:
+    def __init__(self, settings: Settings, backend: Backend | None = None) -> None:
+        self.settings = settings
+        self.capabilities: Capabilities | None = None
+        """None while the model is not known to be ready."""
+        self.family = ""
+        self._model = ""
+        self._backend = backend or create_backend(settings)
+        # One thread, so that requests that share a frame also share its encoding.
+        self._encoder = ThreadPoolExecutor(1, "encoder")
+
+    @property
+    def where(self) -> str:
+        return self.settings.base_url if self.settings.backend in DIALECTS else f"the {self.settings.backend} backend"
+
+    async def connect(self) -> Capabilities:
+        """Load or reach the model, or check that it is still there. Raises `ReasonError`."""
+        try:
+            found = await self._backend.connect()
+        except ReasonError:
+            self.capabilities = None
+            raise
+        if found.model != self._model:
+            self._adopt(found)
+        self.capabilities = dataclasses.replace(
+            found,
+            context=self.settings.context_tokens or found.context,
+            max_images=self.settings.max_images or found.max_images,
+        )
+        return self.capabilities
+
+    async def infer(self, request: Request, listener: Listener | None = None) -> Inference:
+        """Every failure comes back as a status. Cancelling the call stops the model."""
+        started, progress = time.monotonic(), _Progress()
+        deadline = self.deadline(request.query)
+        try:
+            check_request(request)
+            generation = await asyncio.wait_for(
+                self._generate(request, listener, progress), deadline - request.queue_sec
+            )
+            status, message, result = generation.outcome()
+        except asyncio.TimeoutError:
+            fix = "Raise timeout_sec, lower max_tokens, or check that it is not stuck."
+            status, message, result = Status.TIMEOUT, f"No answer from {self.where} in {deadline:g} s. {fix}", None
+        except ReasonError as error:
+            if isinstance(error, NotReadyError):
+                self.capabilities = None
+            status, message, result = error.status, str(error), None
+        except Exception as error:  # A caller is owed a reply even for a fault of ours.
+            log.exception("An inference failed unexpectedly.")
+            status, message, result = Status.BACKEND_ERROR, f"Internal error: {error!r}. Please report it.", None
+        if written := progress.generation:
+            progress.fields |= {
+                "answer": written.answer,
+                "reasoning": written.reasoning,
+                "prompt_tokens": written.prompt_tokens,
+                "completion_tokens": written.completion_tokens,
+                "first_token_sec": written.first_token_at - started,
+            }
+        record = failure(request, status, message)
+        return dataclasses.replace(record, result=result, latency_sec=time.monotonic() - started, **progress.fields)
+
+    def deadline(self, query: Query) -> float:
+        return query.timeout_sec or self.settings.timeout_sec
+
+    async def close(self) -> None:
+        self.capabilities = None
+        self._encoder.shutdown(wait=False)
+        await self._backend.close()
+
+    async def _generate(self, request: Request, listener: Listener | None, progress: _Progress) -> Generation:
+        """Tried again only for a refusal that comes before any text, and that tells us how to ask."""
+        capabilities = self.capabilities or await self.connect()
+        cautious, reconnects = False, 2
+        while True:
+            generation = await self._prepare(request, capabilities, listener, progress, cautious=cautious)
+            try:
+                await generation.run(self._backend)
+            except ContextOverflowError:
+                if cautious or capabilities.context is None:
+                    raise
+                cautious = True
+            except CapabilitiesChangedError:
+                if not reconnects or generation.completion_tokens:
+                    raise
+                reconnects -= 1
+                capabilities = await self.connect()
+            else:
+                return generation
+
+    async def _prepare(
+        self, request: Request, backend: Capabilities, listener: Listener | None, progress: _Progress, *, cautious: bool
+    ) -> Generation:
+        family = FAMILIES[self.family]
+        task = task_named(request.query.task, family)
+        scene = _scene(request, family)
+        chat = compose(task, scene, backend.special_tokens)
+        layout = fit(request, chat, family, backend, cautious=cautious)
+        try:
+            media = await asyncio.get_running_loop().run_in_executor(
+                self._encoder, lambda: tuple(media_parts(request, layout, family))
+            )
+        except ReasonError as error:
+            if request.cameras:
+                raise type(error)(f"Camera {', '.join(request.cameras)}: {error}") from error
+            raise BadRequestError(str(error)) from error
+        chat = dataclasses.replace(chat, parts=media + chat.parts, max_tokens=layout.max_tokens, stream=request.stream)
+        extras = {"family": self.family, "max_tokens": str(layout.max_tokens)}
+        if layout.views:
+            scene = dataclasses.replace(scene, shown=layout.sizes[0])
+            extras |= {"image_size": "{}x{}".format(*layout.sizes[0]), "image_tokens": str(layout.image_tokens)}
+        if scene.duration is not None:
+            extras["clip"] = "video" if layout.video else "images"
+        progress.fields = {
+            "model": backend.model,
+            "frames": tuple(frame.header for view in layout.views for frame in view),
+            "clip_start_ns": clip_start_ns(layout),
+            "pictures": pictures_in(media),
+            "extras": extras,
+        }
+        progress.generation = Generation(task, scene, chat, listener)
+        return progress.generation
+
+    def _adopt(self, found: Capabilities) -> None:
+        if self._model:
+            log.warning("The server now serves %s instead of %s. Set model to refuse that.", found.model, self._model)
+        chosen = self.settings.model_family
+        family = detect_family(found.model, *found.aliases) if chosen == "auto" else chosen
+        if family is None:
+            log.warning("The model %s is of no known family, so generic is assumed. Set model_family.", found.model)
+        self._model, self.family = found.model, family or "generic"
+
+
+def _scene(request: Request, family: Family) -> Scene:
+    scene = Scene(query=request.query, family=family, regions=request.regions, brief=bool(request.stream))
+    if (frame := request.frame) is None:
+        return scene
+    start = min(view[0].time_ns for view in request.views)
+    duration = (frame.time_ns - start) / SECOND if len(request.views[0]) > 1 else None
+    return dataclasses.replace(scene, size=frame.size, duration=duration)

@@ -1,0 +1,115 @@
+"""One pass of the model over a chat, followed as it streams and stopped as soon as more would not help."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+
+from cosmos_reason_ros.backends.protocol import Backend, Chat, Chunk
+from cosmos_reason_ros.core import limits
+from cosmos_reason_ros.core.errors import Status, UnparseableError
+from cosmos_reason_ros.core.families import Switch
+from cosmos_reason_ros.core.inference import Output, Result
+from cosmos_reason_ros.core.parameters import brief
+from cosmos_reason_ros.tasks.reply import Reply
+from cosmos_reason_ros.tasks.schema import conforming, load_schema
+from cosmos_reason_ros.tasks.task import Answer, Reading, Scene, Task
+
+Listener = Callable[[str, str], object]
+"""Gets each piece of reasoning and of the answer."""
+
+_RECHECK_GROWTH = 1.02
+"""A long answer is read again only once it has grown by this factor, which keeps the total work linear."""
+
+
+class Generation:
+    def __init__(self, task: Task, scene: Scene, chat: Chat, listener: Listener | None) -> None:
+        self._task, self._scene, self._chat, self._listener = task, scene, chat, listener
+        self._reply = Reply(opened=chat.think and scene.family.switch is Switch.TEMPLATE)
+        self._checked = 0
+        self._complete = False
+        self._cut = ""
+        self._json = ""
+        self.first_token_at = math.nan
+        self.prompt_tokens = 0
+        self.completion_tokens = 0
+
+    @property
+    def answer(self) -> str:
+        return self._json or self._reply.answer
+
+    @property
+    def reasoning(self) -> str:
+        return self._reply.reasoning
+
+    async def run(self, backend: Backend) -> None:
+        async with aclosing(backend.generate(self._chat)) as chunks:
+            async for chunk in chunks:
+                if self._take(chunk):
+                    break
+        self._tell(*self._reply.close(cut=bool(self._cut)))
+
+    def outcome(self) -> tuple[Status, str, Result | None]:
+        try:
+            reading = self._read()
+        except UnparseableError as error:
+            if self._cut and not (self._task.output is Output.VERDICT and self._text()):
+                return Status.TRUNCATED, self._cut, None
+            fix = "Reword the prompt, raise max_tokens, or use a model that knows this task."
+            return Status.UNPARSEABLE, f"{error} The model wrote {brief(self._text())}. {fix}", None
+        if not reading.truncated:
+            return Status.OK, reading.note, reading.result
+        cause = (
+            self._cut or "The model repeated itself or left its list unfinished. Set max_objects or narrow the prompt."
+        )
+        return Status.TRUNCATED, f"{cause} {reading.note}".strip(), reading.result
+
+    def _take(self, chunk: Chunk) -> bool:
+        """True: stop the model."""
+        wrote = bool(chunk.text or chunk.reasoning)
+        if wrote and math.isnan(self.first_token_at):
+            self.first_token_at = time.monotonic()
+        self.prompt_tokens = chunk.prompt_tokens or self.prompt_tokens
+        self.completion_tokens = chunk.completion_tokens or self.completion_tokens + wrote
+        reasoning, answer = self._reply.feed(chunk)
+        self._tell(reasoning, answer)
+        if chunk.finish == "length":
+            self._cut = f"The answer was cut off after {self._chat.max_tokens} tokens. Raise max_tokens or the context."
+        elif self._reply.length > limits.REPLY_CHARS:
+            self._cut = f"The answer was stopped at {limits.REPLY_CHARS} characters. Lower max_tokens."
+            return True
+        elif wrote and self._reply.looping:
+            self._cut = "The model began to repeat itself. Reword the prompt, or set repetition_penalty."
+            return True
+        if self._complete:  # Only the token counts are still awaited, which come after the closing fence.
+            return bool(answer.strip("` \n"))
+        self._complete = ("}" in answer or "]" in answer) and self._is_complete()
+        return self._complete and self.prompt_tokens > 0
+
+    def _is_complete(self) -> bool:
+        # With thinking on, text before the first tag may yet turn out to be the trace.
+        settled = not self._chat.think or self._reply.reasoning
+        size = self._reply.length
+        if self._task.skeleton and settled and not self._scene.query.json_schema and size >= self._checked:
+            self._checked = size + int(len(self._reply.answer) * (_RECHECK_GROWTH - 1)) * (size > 2000)
+            with suppress(UnparseableError):
+                return self._task.parse(Answer(self._reply.answer, cut=True), self._scene).complete
+        return False
+
+    def _text(self) -> str:
+        """A one-word verdict always ends at the token limit, so a server's reasoning parser never lets go of it."""
+        misfiled = self._task.output is Output.VERDICT and not self._chat.think and self.completion_tokens <= 8
+        return self._reply.answer or (self._reply.reasoning if misfiled else "")
+
+    def _read(self) -> Reading:
+        text, cut = self._text(), bool(self._cut)
+        if not text:
+            raise UnparseableError("The reply holds no answer.")
+        if schema := self._scene.query.json_schema:
+            text = self._json = conforming(text, load_schema(schema))
+            cut = cut and text[0] not in '[{"'  # Of all JSON values, only a number can be valid and unfinished.
+        return self._task.parse(Answer(text, cut, tuple(self._reply.tokens)), self._scene)
+
+    def _tell(self, reasoning: str, answer: str) -> None:
+        if self._listener and (reasoning or answer):
+            self._listener(reasoning, answer)

@@ -1,0 +1,56 @@
+"""Encodes a layout's frames as the parts that precede the question."""
+
+from collections.abc import Iterator
+
+from cosmos_reason_ros.backends.protocol import Clip, Part
+from cosmos_reason_ros.core.families import Family
+from cosmos_reason_ros.core.frame import SECOND, Frame, Picture
+from cosmos_reason_ros.core.geometry import Size
+from cosmos_reason_ros.core.inference import Request
+from cosmos_reason_ros.engine.fit import Layout
+from cosmos_reason_ros.frames.decode import decode, encode, is_jpeg, picture
+from cosmos_reason_ros.render.marks import mark_regions
+
+
+def media_parts(request: Request, layout: Layout, family: Family) -> Iterator[Part]:
+    start = clip_start_ns(layout)
+    for index, (view, size) in enumerate(zip(layout.views, layout.sizes, strict=True)):
+        # Text between pictures also keeps llama.cpp from fusing two of one size into a video pair.
+        if len(layout.views) > 1:
+            yield f"Camera {request.cameras[index]}:" if request.cameras else f"Image {index + 1}:"
+        if len(view) == 1:
+            yield _picture(view[0], _as_it_is(view[0], size, family), request)
+            continue
+        pictures = tuple(_picture(frame, size, request) for frame in view)
+        times = tuple((frame.time_ns - start) / SECOND for frame in view)
+        if layout.video:
+            yield Clip(pictures, times)
+            continue
+        # The model was trained on one decimal; a second is added only to tell frames apart.
+        decimals = 1 if len({f"{time:.1f}" for time in times}) == len(times) else 2
+        for time, shown in zip(times, pictures, strict=True):
+            yield f"<{time:.{decimals}f} seconds>"
+            yield shown
+
+
+def clip_start_ns(layout: Layout) -> int:
+    return min((view[0].time_ns for view in layout.views), default=0)
+
+
+def pictures_in(parts: tuple[Part, ...]) -> tuple[Picture, ...]:
+    media = (part for part in parts if not isinstance(part, str))
+    return tuple(shown for part in media for shown in (part.pictures if isinstance(part, Clip) else [part]))
+
+
+def _as_it_is(frame: Frame, size: Size, family: Family) -> Size:
+    """A JPEG that only needs rounding to whole patches is passed through; the model's processor rounds it alike."""
+    rounding = all(abs(ours - theirs) <= family.patch / 2 for ours, theirs in zip(size, frame.size, strict=True))
+    same_tokens = rounding and size == family.picture_size(frame.size, frame.width * frame.height)
+    return frame.size if same_tokens and not family.pixel_coordinates and is_jpeg(frame, frame.size) else size
+
+
+def _picture(frame: Frame, size: Size, request: Request) -> Picture:
+    if not request.regions or frame is not request.frame:
+        return picture(frame, size)
+    regions = [box.scaled(size[0] / frame.width, size[1] / frame.height) for box in request.regions]
+    return encode(mark_regions(decode(frame, size), regions))

@@ -1,0 +1,111 @@
+"""The Python API: one task on images or a video, with no ROS."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cosmos_reason_ros.core import limits
+from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.core.frame import Header, Pixels
+from cosmos_reason_ros.core.geometry import Box
+from cosmos_reason_ros.core.inference import Inference, Request, View
+from cosmos_reason_ros.core.parameters import declarations, unknown
+from cosmos_reason_ros.core.settings import Query, Settings, StreamSettings, amended
+from cosmos_reason_ros.engine.checks import check_request
+from cosmos_reason_ros.engine.engine import Engine
+from cosmos_reason_ros.engine.generation import Listener
+from cosmos_reason_ros.frames.decode import pixel_frame
+from cosmos_reason_ros.frames.files import is_video, read_clip, read_image
+from cosmos_reason_ros.frames.history import Retention
+from cosmos_reason_ros.tasks.prompt import check_query
+from cosmos_reason_ros.tasks.prompt_file import with_prompt_file
+
+Media = str | os.PathLike[str] | Pixels
+_Value = TypeVar("_Value")
+
+
+class Reasoner:
+    """Takes the node's parameters by name, such as `backend`, `base_url` and `model`. The model is loaded once."""
+
+    def __init__(self, settings: Settings | None = None, /, **parameters: object) -> None:
+        known = declarations(Settings)
+        for name in parameters.keys() - known:
+            raise unknown("parameter", name, known)
+        self._engine = Engine(Settings.from_parameters((settings.to_parameters() if settings else {}) | parameters))
+        # A loop of its own, so that this also works inside a notebook's.
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="reasoner", daemon=True)
+        self._thread.start()
+
+    def ask(
+        self,
+        *media: Media,
+        prompt_file: str | os.PathLike[str] = "",
+        regions: Sequence[Sequence[float]] = (),
+        on_text: Listener | None = None,
+        **options: object,
+    ) -> Inference:
+        """Run a task on image files, a video file or BGR arrays. `options` are `task`, `prompt`, `think` and the like.
+
+        Raises `ReasonError` for bad input or a model that cannot be reached. After that, `Inference.status` tells.
+        """
+        query = amended(StreamSettings(prompt_file=os.fspath(prompt_file)), options)
+        return self.run(media_request(with_prompt_file(query), media, regions), on_text)
+
+    def run(self, request: Request, on_text: Listener | None = None) -> Inference:
+        """As `ask`, for a request that is already made."""
+        if self._engine.capabilities is None:
+            self._wait(self._engine.connect())  # Loading does not count against the deadline.
+        return self._wait(self._engine.infer(request, on_text))
+
+    def close(self) -> None:
+        if not self._loop.is_closed():
+            self._wait(self._engine.close())
+            self._wait(self._loop.shutdown_asyncgens())
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    def __enter__(self) -> "Reasoner":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _wait(self, coroutine: Coroutine[Any, Any, _Value]) -> _Value:
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # After Ctrl-C, this stops the model.
+
+
+def media_request(query: Query, media: Sequence[Media], regions: Sequence[Sequence[float]] = ()) -> Request:
+    """A checked request, so that a mistake shows before a model is loaded."""
+    check_query(query)
+    if len(media) > limits.REQUEST_IMAGES:
+        raise BadRequestError(
+            f"{len(media)} images are too many for one request. Give at most {limits.REQUEST_IMAGES}."
+        )
+    if any(len(region) != 4 for region in regions):
+        raise BadRequestError("A region is four numbers: x1, y1, x2, y2.")
+    boxes = tuple(Box(x1, y1, x2, y2) for x1, y1, x2, y2 in regions)
+    request = Request(query=query, views=tuple(_view(item, query) for item in media), regions=boxes)
+    check_request(request)
+    return request
+
+
+def _view(item: Media, query: Query) -> View:
+    if isinstance(item, np.ndarray):
+        if item.dtype != np.uint8 or item.ndim not in (2, 3) or item.shape[2:] not in ((), (3,)):
+            raise BadRequestError(f"An image must be uint8 BGR or grey, not {item.dtype} of shape {item.shape}.")
+        return (pixel_frame(item, Header(), "bgr8" if item.ndim == 3 else "mono8"),)
+    path = Path(item).expanduser()
+    if is_video(path):
+        return read_clip(path, query.window_sec, query.fps, query.max_image_tokens or Retention.tokens)
+    return (read_image(path),)

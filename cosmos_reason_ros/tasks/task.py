@@ -1,0 +1,81 @@
+"""What a task is, what it is told, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cosmos_reason_ros.backends.protocol import Token
+from cosmos_reason_ros.core.families import Family
+from cosmos_reason_ros.core.geometry import Box, Size
+from cosmos_reason_ros.core.inference import Output, Result
+from cosmos_reason_ros.core.settings import Query
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene:
+    """All that a prompt or a parser may depend on."""
+
+    query: Query
+    family: Family
+    size: Size = (1000, 1000)
+    """Of the frame that coordinates refer to."""
+    shown: Size = (1000, 1000)
+    """Of that frame's picture."""
+    duration: float | None = None
+    """Of the clip, in seconds; None for stills."""
+    regions: tuple[Box, ...] = ()
+    brief: bool = False
+    """For a stream, where each token delays the next result."""
+
+    @property
+    def medium(self) -> str:
+        return "image" if self.duration is None else "video"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the model wrote after its reasoning."""
+
+    text: str
+    cut: bool = False
+    tokens: tuple[Token, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    result: Result | None
+    truncated: bool = False
+    complete: bool = False
+    """Nothing that the model could add would be used, so it may be stopped."""
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    output: Output
+    prompt: Callable[[Scene], str]
+    parse: Callable[[Answer, Scene], Reading]
+    """Raises `UnparseableError`."""
+    system: str = ""
+    """Replaces the family's system prompt."""
+    needs: str = ""
+    """What the query's prompt must hold. Empty: it is optional."""
+    goal: bool = False
+    """As a stream with no prompt, it follows the goal topic."""
+    think: bool = False
+    """Reasons by default, on a family that was trained to."""
+    max_tokens: int = 512
+    brief_tokens: int | None = None
+    """Replaces `max_tokens` for a stream."""
+    clip: bool = False
+    """Has no meaning for a single frame."""
+    skeleton: str = ""
+    """The form of a JSON answer. Such an answer is also read as it grows, to stop it once it is complete."""
+
+
+def focused(instruction: str, focus: str) -> str:
+    return f"{instruction} Focus on: {focus}" if focus else instruction
+
+
+def json_list(item: str) -> str:
+    """A skeleton: two such items in a fenced list."""
+    return f"```json\n[\n{item},\n{item}\n]\n```"
