@@ -1,0 +1,77 @@
+"""An image topic whose type is found from the graph, and whose messages stay serialized."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from cosmos_reason_ros.frames.serialized import COMPRESSED_IMAGE, IMAGE
+from cosmos_reason_ros.ros.messages import message_class
+from cosmos_reason_ros.ros.worker import Worker
+
+_TYPES = (IMAGE, COMPRESSED_IMAGE)
+
+Receiver = Callable[[bytes, str, float], None]
+"""Gets a serialized message, its type and the steady time at which it was taken."""
+
+
+class _Valve(ReentrantCallbackGroup):
+    """While this is shut the executor leaves messages with the middleware, which keeps the newest at no cost to us."""
+
+    def __init__(self, is_open: Callable[[], bool]) -> None:
+        super().__init__()
+        self._is_open = is_open
+
+    def can_execute(self, _entity: Any) -> bool:
+        return self._is_open()
+
+
+class Feed:
+    def __init__(
+        self, node: Any, worker: Worker, topic: str, receiver: Receiver, *, reliable: bool, is_open: Callable[[], bool]
+    ) -> None:
+        """`receiver` is called on the worker. Whoever turns `is_open` true must wake the executor."""
+        self._node, self._worker, self._topic, self._receiver = node, worker, topic, receiver
+        self._valve = _Valve(is_open)
+        reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        self._qos = QoSProfile(depth=1, reliability=reliability)
+        self._subscription: Any = None
+        self._type = ""
+        self._mailbox: deque[tuple[bytes, str, float]] = deque(maxlen=1)  # A busy worker must not pile up frames.
+
+    def discover(self) -> str:
+        """Subscribe with the type that is published now. Returns what the graph says about a silence."""
+        publishers = self._node.get_publishers_info_by_topic(self._topic)
+        types = {publisher.topic_type for publisher in publishers}
+        if self._type not in types and (usable := types.intersection(_TYPES)):
+            self.close()
+            self._type = min(usable)
+            self._subscription = self._node.create_subscription(
+                message_class(self._type), self._topic, self._take, self._qos, callback_group=self._valve, raw=True
+            )
+        if self._type not in types:
+            graph = self._node.get_topic_names_and_types()
+            seen = [name for name, kinds in graph if set(kinds) & set(_TYPES) and self._node.count_publishers(name)]
+            others = [name for name in seen if not name.endswith(("/overlay", "/overlay/compressed"))]
+            wrong = f"It carries {min(types)}, which is no image. " if types else ""
+            return f"{wrong}Image topics seen: {', '.join(sorted(others)[:20]) or 'none'}."
+        offered = {publisher.qos_profile.reliability for publisher in publishers}
+        if self._qos.reliability == ReliabilityPolicy.RELIABLE and ReliabilityPolicy.RELIABLE not in offered:
+            return "Its publisher is best effort, so reliable must be false."
+        return "It has a publisher; if that is sending, large images may be getting lost (see docs/robot.md)."
+
+    def close(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+        self._subscription, self._type = None, ""
+
+    def _take(self, message: bytes) -> None:
+        self._mailbox.append((message, self._type, time.monotonic()))
+        self._worker.post(self._deliver)
+
+    def _deliver(self) -> None:
+        if self._mailbox:
+            self._receiver(*self._mailbox.popleft())

@@ -1,0 +1,92 @@
+"""The reasoner node: wires the runtime to ROS and follows the lifecycle."""
+
+import itertools
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+
+from cosmos_reason_ros.core.errors import ReasonError
+from cosmos_reason_ros.core.settings import Settings, StreamSettings
+from cosmos_reason_ros.engine.engine import Engine
+from cosmos_reason_ros.ros.inputs import Inputs
+from cosmos_reason_ros.ros.logs import forward_logs
+from cosmos_reason_ros.ros.outputs import Outputs
+from cosmos_reason_ros.ros.parameters import Parameters
+from cosmos_reason_ros.ros.requests import Requests
+from cosmos_reason_ros.ros.worker import Worker
+from cosmos_reason_ros.streams.health import Journal, survey
+from cosmos_reason_ros.streams.runtime import Runtime
+
+_TICKS_PER_SECOND = 4
+
+
+class Reasoner(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__("reasoner", namespace="/cosmos")
+        forward_logs(self.get_logger())
+        self._worker, self._journal, self._ticks = Worker(), Journal(), itertools.count()
+        self._running = False
+        self._refusal = ""
+        try:
+            parameters = Parameters(self)
+            parameters.changed = lambda name, stream: self._worker.post(self._runtime.update, name, settings=stream)
+            settings, streams = parameters.settings, parameters.streams
+        except ReasonError as error:
+            self._refusal = f"{error} Then start the node again."
+            settings, streams = Settings(cameras=(), streams=()), dict[str, StreamSettings]()
+        self._outputs = Outputs(self, streams)
+        self._runtime = Runtime(settings, streams, self._outputs, lambda: self.get_clock().now().nanoseconds)
+        self._runtime.halted = self._refusal or self._runtime.halted
+        self._inputs = Inputs(self, self._worker, self._runtime)
+        self.requests = Requests(self, self._worker, self._runtime)
+        # Steady, so that the node keeps working while simulated time stands still.
+        self.create_timer(1 / _TICKS_PER_SECOND, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def start(self) -> None:
+        if self._runtime.settings.autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+            self.trigger_activate()
+        self._tick()
+
+    def on_configure(self, _state: Any) -> Any:
+        try:
+            if not self._refusal:
+                self._worker.post(self._runtime.open, Engine(self._runtime.settings))
+                return TransitionCallbackReturn.SUCCESS
+        except ReasonError as error:
+            self._runtime.halted = self._refusal = f"{error} Then start the node again."
+        return TransitionCallbackReturn.FAILURE
+
+    def on_activate(self, _state: Any) -> Any:
+        self._running = True
+        self._worker.post(self._runtime.activate)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, _state: Any) -> Any:
+        if self._running:
+            self._worker.post(self._runtime.deactivate)
+        self._running = False
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, _state: Any) -> Any:
+        self._worker.post(self._runtime.close)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_shutdown(self, state: Any) -> Any:
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    def _tick(self) -> None:
+        """Humble reports no match of a subscriber, so demand is polled."""
+        self._inputs.refresh(active=self._running)
+        self._worker.post(self._follow, self._outputs.subscribed(), report=next(self._ticks) % _TICKS_PER_SECOND == 0)
+
+    def _follow(self, subscribed: set[str], *, report: bool) -> None:
+        for name, stream in self._runtime.streams.items():
+            stream.subscribed = name in subscribed
+        self._runtime.step()
+        if report:
+            healths = list(survey(self._runtime))
+            self._outputs.diagnose(healths)
+            for health in healths:
+                self._journal.note(health, self._runtime.clock())

@@ -1,0 +1,59 @@
+"""Publishes results, records and diagnostics."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos_overriding_options import QoSOverridingOptions, QoSPolicyKind
+
+from cosmos_reason_ros.core.frame import Frame, Header
+from cosmos_reason_ros.core.inference import Inference
+from cosmos_reason_ros.core.settings import StreamSettings
+from cosmos_reason_ros.records.messages import INFERENCE
+from cosmos_reason_ros.ros.messages import MESSAGES, message_class
+from cosmos_reason_ros.streams.health import Health
+from cosmos_reason_ros.tasks.table import TASKS
+
+_DEPTH = 10
+_OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIABILITY, QoSPolicyKind.DURABILITY)
+
+
+def advertise(node: Any, type_name: str, topic: str) -> Any:
+    overrides = QoSOverridingOptions(_OVERRIDABLE)
+    return node.create_publisher(message_class(type_name), topic, _DEPTH, qos_overriding_options=overrides)
+
+
+class Outputs:
+    """The runtime's `Sink`."""
+
+    def __init__(self, node: Any, streams: Mapping[str, StreamSettings]) -> None:
+        self._node = node
+        self._results = {name: advertise(node, TASKS[s.task].output.value, name) for name, s in streams.items()}
+        self._inferences = advertise(node, INFERENCE, "inferences")
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", _DEPTH)
+
+    def subscribed(self) -> set[str]:
+        """The streams that someone listens to."""
+        return {name for name, publisher in self._results.items() if publisher.get_subscription_count()}
+
+    def publish(self, inference: Inference, frame: Frame | None) -> None:  # noqa: ARG002
+        self._results[inference.stream].publish(MESSAGES.result(inference))
+
+    def record(self, inference: Inference) -> None:
+        self._inferences.publish(MESSAGES.inference(inference))
+
+    def diagnose(self, healths: Iterable[Health]) -> None:
+        node = self._node.get_fully_qualified_name()
+        statuses = [
+            MESSAGES.new(
+                "diagnostic_msgs/DiagnosticStatus",
+                level=bytes([health.level]),
+                name=f"{node.lstrip('/')}: {health.name}",
+                message=health.message,
+                hardware_id=node,
+                values=MESSAGES.key_values(health.values.items()),
+            )
+            for health in healths
+        ]
+        header = MESSAGES.header(Header(self._node.get_clock().now().nanoseconds))
+        self._diagnostics.publish(DiagnosticArray(header=header, status=statuses))

@@ -1,0 +1,87 @@
+"""Keeps the engine connected: reconnects with backoff, and checks on a server that is idle."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from cosmos_reason_ros.backends.dialects import DIALECTS
+from cosmos_reason_ros.core.errors import NotReadyError, ReasonError
+from cosmos_reason_ros.engine.engine import Engine
+
+log = logging.getLogger(__name__)
+
+_CHECK_SEC = 2.0
+_RELOAD_SEC = 20.0
+"""Loading a model again may mean asking its hub again."""
+_STARTUP_SEC = 3.0
+_PATIENCE_SEC = 0.5
+
+
+class Link:
+    def __init__(self, engine: Engine, clock: Callable[[], float], changed: Callable[[], None]) -> None:
+        self.engine, self._clock, self._changed = engine, clock, changed
+        self.in_use = 0
+        """Inferences in flight. A server that is busy with them may be slow to answer a check."""
+        self._problem = ""
+        self._started = clock()
+        self._poke, self._tried = asyncio.Event(), asyncio.Event()
+        self._task = asyncio.create_task(self._keep())
+
+    @property
+    def ready(self) -> bool:
+        return self.engine.capabilities is not None
+
+    @property
+    def problem(self) -> str:
+        """Why the model cannot be used; empty while it can, and during the first moments of trying."""
+        if self.ready or (not self._problem and self._clock() - self._started < _STARTUP_SEC):
+            return ""
+        return self._problem or f"Waiting for {self.engine.where} to load the model. Try again shortly."
+
+    def lost(self, message: str) -> None:
+        self._problem = message
+        self._poke.set()
+
+    async def wait(self) -> None:
+        """A server that has just come up should not cost a caller its answer, so try once more before refusing."""
+        if not self.ready:
+            self._tried.clear()
+            if self._is_server:
+                self._poke.set()
+            with suppress(asyncio.TimeoutError):
+                patience = max(_PATIENCE_SEC, self._started + _STARTUP_SEC - self._clock())
+                await asyncio.wait_for(self._tried.wait(), patience)
+        if not self.ready:
+            raise NotReadyError(self.problem)
+
+    async def close(self) -> None:
+        self._task.cancel()
+        await self.engine.close()
+
+    @property
+    def _is_server(self) -> bool:
+        return self.engine.settings.backend in DIALECTS
+
+    async def _keep(self) -> None:
+        delay = 0.125
+        while True:
+            self._poke.clear()
+            if not (self.ready and self.in_use):
+                await self._try()
+            delay = 0.125 if self.ready else min(2 * delay, _CHECK_SEC if self._is_server else _RELOAD_SEC)
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(self._poke.wait(), _CHECK_SEC if self.ready else delay)
+
+    async def _try(self) -> None:
+        try:
+            await self.engine.connect()
+            self._problem = ""
+        except ReasonError as error:
+            self._problem = str(error)
+        except Exception as error:  # Giving up here would leave the node not ready for good.
+            if repr(error) not in self._problem:
+                log.exception("Connecting failed unexpectedly.")
+            self._problem = f"Internal error: {error!r}. Please report it."
+        self._tried.set()
+        self._changed()

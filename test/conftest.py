@@ -1,0 +1,35 @@
+"""Fixtures that every room shares."""
+
+from contextlib import closing
+
+import pytest
+from hypothesis import settings
+
+from test.support.server import FakeServer
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def server():
+    with closing(FakeServer()) as running:
+        yield running
+
+
+@pytest.fixture
+def robot(tmp_path):
+    """A ROS domain of its own, with a client node in it. `robot.start(...)` runs the installed reasoner there."""
+    pytest.importorskip("rclpy", reason="needs ROS 2")
+    from test.support.robot import Robot
+
+    with closing(Robot(tmp_path)) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    pytest.importorskip("transformers", reason="needs the transformers extra")
+    from test.support.tiny_model import build_tiny_qwen3_vl
+
+    return build_tiny_qwen3_vl(tmp_path_factory.mktemp("tiny-qwen3-vl"))
