@@ -1,0 +1,151 @@
+"""`cosmos-reason doctor`: checks the way from the board to an answer, and names the fix for what fails."""
+
+import argparse
+import dataclasses
+import logging
+import shlex
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from cosmos_reason_ros.backends.dialects import DIALECTS
+from cosmos_reason_ros.cli.common import add_model_flags, model_parameters
+from cosmos_reason_ros.cli.serve import add_deployment_flags
+from cosmos_reason_ros.core.errors import NoFrameError, ReasonError, Status
+from cosmos_reason_ros.core.frame import Frame, Header
+from cosmos_reason_ros.core.imports import require
+from cosmos_reason_ros.core.inference import Request
+from cosmos_reason_ros.core.settings import Query, Settings
+from cosmos_reason_ros.deploy import checkup, servers
+from cosmos_reason_ros.deploy.checkup import Finding, attempt
+from cosmos_reason_ros.deploy.deployment import Deployment, why_no_server
+from cosmos_reason_ros.deploy.targets import Target, load_target
+
+log = logging.getLogger(__name__)
+
+_QUERY = Query(task="caption", think=False, max_tokens=32)
+_SLOW_CAMERA_HZ = 2.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--image-topic", metavar="TOPIC", help="Instead of the first camera's.")
+    parser.add_argument("--namespace", default="/cosmos", help="The node's, for topics that are relative to it.")
+    parser.add_argument("--wait", type=float, default=3.0, metavar="SEC", help="For a camera's frames. Default: 3.")
+    add_deployment_flags(parser)
+    add_model_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    values = model_parameters(arguments)
+    settings = Settings.from_parameters(values, log.warning)
+    if arguments.image_topic and settings.cameras:
+        settings = Settings.from_parameters(
+            values | {f"camera.{settings.cameras[0]}.image_topic": arguments.image_topic}
+        )
+    target = load_target(arguments.target) if arguments.target else None
+    failed = False
+    for name, check in _Examination(arguments, settings, target).checks():
+        finding = attempt(check)
+        failed |= finding.level == "FAIL"
+        print(f"{finding.level:<5}{name:<11} {finding.text}".replace("\n", "\n" + " " * 17), flush=True)
+    return int(failed)
+
+
+class _Examination:
+    """Whatever needs a package that may be missing is imported late, so that its absence is one more finding."""
+
+    def __init__(self, arguments: argparse.Namespace, settings: Settings, target: Target | None) -> None:
+        self._arguments, self._settings, self._target = arguments, settings, target
+        self._deployment = None
+        if target and not why_no_server(target, settings):
+            self._deployment = Deployment(target, checkpoint=arguments.checkpoint, runner=arguments.runner)
+        self._frames: list[Frame] = []
+        self._has_ros = False
+
+    def checks(self) -> Iterator[tuple[str, Callable[[], Finding]]]:
+        yield "board", partial(checkup.check_board, self._target)
+        yield "JetPack", checkup.check_jetpack
+        yield "ROS", self._ros
+        for name in self._settings.cameras:
+            yield "camera", partial(self._camera, name)
+        if self._settings.backend == "transformers" and not Path(self._settings.model or "/-").is_dir():
+            yield "token", partial(checkup.check_hub_token, self._settings.model or "nvidia/Cosmos-Reason2-2B")
+        found = self._ask()
+        serving = found["server"].level == "ok"
+        yield "memory", partial(checkup.check_memory, self._target if self._deployment else None, serving=serving)
+        if deployment := self._deployment:
+            steps = {
+                "Docker": checkup.check_docker_for,
+                "token": checkup.check_token,
+                "checkpoint": checkup.check_prepared,
+            }
+            for name, check in steps.items():
+                yield name, partial(_unless_serving, partial(check, deployment), serving=serving)
+        yield from ((name, partial(found.__getitem__, name)) for name in found)
+
+    def _ros(self) -> Finding:
+        try:
+            require("rclpy")
+        except ReasonError:
+            return Finding(
+                "warn", "rclpy does not import, so the node cannot run. Source /opt/ros/<release>/setup.bash."
+            )
+        text = require("cosmos_reason_ros.ros.probe").describe_ros()
+        self._has_ros = True
+        return Finding("ok", text)
+
+    def _camera(self, name: str) -> Finding:
+        if not self._has_ros:
+            return Finding("skip", "needs ROS")
+        camera, probe = self._settings.camera[name], require("cosmos_reason_ros.ros.probe")
+        try:
+            sighting = probe.watch_camera(camera, self._arguments.namespace, self._arguments.wait)
+        except NoFrameError as error:
+            return Finding("FAIL", f"{error}\nStart the camera, or set camera.{name}.image_topic or --image-topic.")
+        frame = sighting.frame
+        require("cosmos_reason_ros.frames.decode").decode(frame)
+        self._frames.append(frame)
+        text = f"{camera.image_topic}: {frame.width}x{frame.height} {frame.encoding}"
+        text += f" at {sighting.rate_hz:.1f} Hz" if sighting.rate_hz else ", a single frame"
+        if (sighting.rate_hz or 0) < _SLOW_CAMERA_HZ:
+            return Finding("warn", f"{text}. If the camera is faster, frames are getting lost; see docs/robot.md.")
+        return Finding("ok", text)
+
+    def _ask(self) -> dict[str, Finding]:
+        found = dict.fromkeys(("server", "model", "request"), Finding("skip", "needs an answer from the server"))
+        settings = self._settings
+        where = settings.base_url if settings.backend in DIALECTS else "this process"
+        try:
+            with require("cosmos_reason_ros.engine.reasoner").Reasoner(settings) as reasoner:
+                inference = reasoner.run(Request(query=_QUERY, views=((self._frame(),),)))
+        except ReasonError as error:
+            fix = ""
+            if self._deployment and servers.health(self._deployment.server(settings)) is None:
+                command = shlex.join(["cosmos-reason", "serve", *self._deployment.flags])
+                fix = f"\nThe launch file starts it, and so does: {command}"
+            return found | {"server": Finding("FAIL", f"{error}{fix}")}
+        found["server"] = Finding("ok", f"{settings.backend} at {where}")
+        if inference.model:
+            family = inference.extras["family"]
+            known = family != "generic" or settings.model_family == "generic"
+            note = "" if known else " If it is a Cosmos or Qwen3-VL model, set model_family; if not, expect no boxes."
+            found["model"] = Finding("ok" if known else "warn", f"{inference.model}, of the {family} family.{note}")
+        if inference.status not in (Status.OK, Status.TRUNCATED):
+            return found | {"request": Finding("FAIL", inference.message)}
+        tokens = f"{inference.prompt_tokens} tokens in and {inference.completion_tokens} out"
+        text = f"{inference.latency_sec:.2f} s for {tokens}"
+        return found | {"request": Finding("ok", f"{text}; the first after {inference.first_token_sec:.2f} s")}
+
+    def _frame(self) -> Frame:
+        """Noise where there is no camera: a server would answer faster about a picture that it has seen."""
+        if self._frames:
+            return self._frames[0]
+        pixels = require("numpy").random.default_rng().integers(0, 256, (480, 640, 3), "uint8")
+        frame: Frame = require("cosmos_reason_ros.frames.decode").pixel_frame(pixels, Header())
+        return frame
+
+
+def _unless_serving(check: Callable[[], Finding], *, serving: bool) -> Finding:
+    """What it takes to start a server is no failure while one answers."""
+    finding = attempt(check)
+    return dataclasses.replace(finding, level="warn") if serving and finding.level == "FAIL" else finding

@@ -1,0 +1,235 @@
+"""`cosmos-reason serve`: starts, stops and inspects a target's model server."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+from cosmos_reason_ros.cli.common import model_settings
+from cosmos_reason_ros.core.errors import BadRequestError, ReasonError
+from cosmos_reason_ros.deploy import servers
+from cosmos_reason_ros.deploy.deployment import RUNNERS, Deployment, Server, is_loopback
+from cosmos_reason_ros.deploy.targets import load_target, target_names
+
+_RETRY_SEC = 2.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("action", nargs="?", default="start", choices=_ACTIONS, help="Default: start.")
+    add_target_flag(parser)
+    add_deployment_flags(parser)
+    add("--params-file", metavar="FILE", help="The node's own, for its base_url and api_key_env.")
+    add("--base-url", metavar="URL", help="Where the node looks for the server.")
+    add("--host", default="", help="The address to listen on. Default: 127.0.0.1.")
+    add("--port", type=int, help="Default: that of base_url, 8010.")
+    add("--api-key-env", metavar="NAME", help="The variable with the key that the server is to ask for.")
+    add("--server-args", default="", metavar="FLAGS", help="Further flags, as in --server-args='--max-num-seqs 2'.")
+    add("--timeout", type=float, default=1800, metavar="SEC", help="How long it may take to load. Default: 1800.")
+    add("--dry-run", action="store_true", help="Print the server's command and start nothing.")
+    add("--attach", action="store_true", help="Stay until Ctrl-C, then stop the server.")
+    add("--if-needed", action="store_true", help="Use a server that answers already, or wait until one can start.")
+    add("--lines", type=int, default=100, metavar="N", help="For logs. Default: 100.")
+    add("--follow", action="store_true", help="For logs: go on printing.")
+
+
+def add_target_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--target", metavar="T", help=f"One of {', '.join(target_names())}, or a file like theirs.")
+
+
+def add_deployment_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checkpoint",
+        default="",
+        metavar="NAME",
+        help="Instead of the target's: 8B, Q4_K_M, or a Hugging Face name or a folder with an optional :QUANTIZATION.",
+    )
+    parser.add_argument("--runner", default="auto", choices=RUNNERS, help="auto: Docker, if the target has an image.")
+
+
+def need_target(arguments: argparse.Namespace) -> str:
+    if not arguments.target:
+        raise BadRequestError(f"Give --target: {', '.join(target_names())}.")
+    return str(arguments.target)
+
+
+def report(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.dry_run and arguments.action != "start":
+        raise BadRequestError(
+            f"--dry-run prints the command that starts a server. It has no use with {arguments.action}."
+        )
+    return _ACTIONS[arguments.action](arguments)
+
+
+def _start(arguments: argparse.Namespace) -> int:
+    deployment, server = _plan(arguments)
+    if arguments.dry_run:
+        print(server)
+        try:
+            deployment.check_model()
+        except ReasonError as error:
+            report(str(error))
+        return 0
+    running = servers.started_on(server.port)
+    if running and running.alive and not arguments.if_needed:
+        if running.server != server or arguments.attach:
+            raise ReasonError(
+                f"Port {server.port} is in use by the server of {running.server.target}, with {running.server.model}. "
+                "Use `serve restart` or `serve stop`, or choose another --port."
+            )
+        report("The server is running already.")
+        running.wait_until_ready(arguments.timeout, report)
+        print(f"{server.root}/v1")
+        return 0
+    return _launch(arguments, lambda: _when_needed(arguments) if arguments.if_needed else _checked(deployment, server))
+
+
+def _plan(arguments: argparse.Namespace) -> tuple[Deployment, Server]:
+    target = load_target(need_target(arguments))
+    deployment = Deployment(target, checkpoint=arguments.checkpoint, runner=arguments.runner)
+    settings = model_settings(arguments)
+    server = deployment.server(settings, host=arguments.host, port=arguments.port, server_args=arguments.server_args)
+    return deployment, server
+
+
+def _checked(deployment: Deployment, server: Server) -> Server:
+    deployment.check_model()
+    deployment.check_program()
+    return server
+
+
+def _when_needed(arguments: argparse.Namespace) -> Server | None:
+    said = ""
+    while True:
+        deployment, server = _plan(arguments)
+        running = servers.started_on(server.port)
+        if running and running.alive:
+            differs = "" if running.server == server else " It was started with other options; see `serve restart`."
+            report(f"Using the server at {server.root}, which serves {running.server.model}.{differs}")
+            return None
+        if servers.health(server) == 200:
+            report(f"Using the server that already answers at {server.root}.")
+            return None
+        try:
+            servers.check_port(server)
+            return _checked(deployment, server)
+        except ReasonError as error:
+            if str(error) != said:
+                report(f"{error}\nWaiting. The server starts as soon as it can.")
+            said = str(error)
+        time.sleep(_RETRY_SEC)
+
+
+def _launch(arguments: argparse.Namespace, choose: Callable[[], Server | None]) -> int:
+    """The server outlives this command only once it is ready, and only if it is not attached."""
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        # A second signal would cut the stopping short.
+        for number in endings:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    handlers = {number: signal.signal(number, interrupt) for number in endings}
+    ours = None
+    try:
+        if not (server := choose()):
+            return 0
+        if not is_loopback(server.host) and not server.secrets:
+            report(f"Anyone who can reach {server.host}:{server.port} can use this server: it asks for no API key.")
+        ours = servers.start(server, attached=arguments.attach)
+        report(f"Starting {server.model}. Its log: {ours.file('log')}")
+        ours.wait_until_ready(arguments.timeout, report)
+        print(f"{server.root}/v1", flush=True)
+        if arguments.attach:
+            ours.watch()
+        ours = None
+    except KeyboardInterrupt:
+        if not arguments.attach:
+            raise
+    finally:
+        if ours:
+            ours.stop()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return 0
+
+
+def _selected(arguments: argparse.Namespace) -> list[servers.Started]:
+    target = load_target(arguments.target).name if arguments.target else None
+    return [
+        record
+        for record in servers.started()
+        if arguments.port in (None, record.server.port) and target in (None, record.server.target)
+    ]
+
+
+def _status(arguments: argparse.Namespace) -> int:
+    states = []
+    for record in _selected(arguments):
+        states.append("ready" if record.ready else "loading" if record.alive else "dead")
+        server = record.server
+        print(f"{states[-1]}  {server.root}/v1  {server.target}  {server.model}  process {record.pid}")
+    if not states:
+        print("No server was started with `serve`.")
+    elif "dead" in states:
+        report("`serve logs` shows why it died, and `serve restart` starts it again.")
+    return int(set(states) != {"ready"})
+
+
+def _stop(arguments: argparse.Namespace) -> int:
+    records = _selected(arguments)
+    for record in records:
+        record.stop()
+        report(f"Stopped {record.server.model} on port {record.server.port}.")
+    if not records:
+        report("Nothing to stop: `serve` stops only what it started.")
+    return 0
+
+
+def _restart(arguments: argparse.Namespace) -> int:
+    if arguments.target:
+        # Checked first, so that a mistake does not cost the running server.
+        server = _checked(*_plan(arguments))
+    elif arguments.checkpoint or arguments.server_args or arguments.host:
+        raise BadRequestError("To restart with other options, give --target as well.")
+    else:
+        records = {record.server.port: record for record in _selected(arguments)}
+        server = records[_only(list(records), "to restart")].server
+        servers.environment_of(server)
+    if running := servers.started_on(server.port):
+        running.stop()
+    return _launch(arguments, lambda: server)
+
+
+def _logs(arguments: argparse.Namespace) -> int:
+    logs = servers.logs()
+    ports = [record.server.port for record in _selected(arguments)]
+    log = logs[
+        _only([port for port in logs if port in ports or (not ports and arguments.port in (None, port))], "with a log")
+    ]
+    with log.open(errors="replace") as file:
+        file.seek(0, 2)
+        print(servers.log_tail(log, max(0, arguments.lines)), flush=True)
+        while arguments.follow:
+            if file.tell() > log.stat().st_size:
+                file.seek(0)
+            print(file.read(), end="", flush=True)
+            time.sleep(0.2)
+    return 0
+
+
+def _only(ports: list[int], what: str) -> int:
+    if not ports:
+        raise ReasonError(f"There is no server {what}. Start one with `serve --target`.")
+    if len(ports) > 1:
+        raise BadRequestError(f"There are servers on ports {', '.join(map(str, sorted(ports)))}. Give --port.")
+    return ports[0]
+
+
+_ACTIONS = {"start": _start, "status": _status, "stop": _stop, "restart": _restart, "logs": _logs}

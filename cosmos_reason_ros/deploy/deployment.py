@@ -1,0 +1,206 @@
+"""A target with the user's choices made: what must be prepared, and the command that serves it."""
+
+import ipaddress
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError
+from cosmos_reason_ros.core.parameters import brief, unknown
+from cosmos_reason_ros.core.settings import Settings
+from cosmos_reason_ros.deploy.checkpoints import read_checkpoint
+from cosmos_reason_ros.deploy.executables import check_docker, find, has_image, locate
+from cosmos_reason_ros.deploy.programs import PROGRAMS
+from cosmos_reason_ros.deploy.steps import Chain, Step, gguf_pattern
+from cosmos_reason_ros.deploy.store import home, is_finished
+from cosmos_reason_ros.deploy.targets import Target, split_flags
+
+RUNNERS = ("auto", "docker", "process")
+_NOT_AS_FLAGS = {
+    "--host": "Give it to `serve` itself.",
+    "--port": "Give it to `serve` itself, or in base_url.",
+    "--api-key": "Put the key in the variable that api_key_env names, since anyone can read a command line.",
+    "--hf-token": "The server needs no token, since `prepare` does the downloading.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Server:
+    """All that it takes to start a server, or to start it again. It holds no secret."""
+
+    target: str
+    model: str
+    host: str
+    port: int
+    command: list[str]
+    environment: dict[str, str]
+    secrets: dict[str, str]
+    """Variables of the server's, each with the name of our variable that fills it."""
+
+    @property
+    def root(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def in_docker(self) -> bool:
+        return self.command[0] == "docker"
+
+    def __str__(self) -> str:
+        return shlex.join([*(f"{name}={value}" for name, value in self.environment.items()), *self.command])
+
+
+class Deployment:
+    def __init__(
+        self, target: Target, *, checkpoint: str = "", runner: str = "auto", calibration: Path | None = None
+    ) -> None:
+        if not target.server:
+            raise BadRequestError(f"The target {target.name} has no server of its own: it is for {target.summary}.")
+        if target.server not in PROGRAMS:
+            raise unknown(f"server in {target.name}:", target.server, PROGRAMS)
+        if runner not in RUNNERS:
+            raise unknown("runner", runner, RUNNERS)
+        if runner == "docker" and not target.image:
+            raise BadRequestError(f"The target {target.name} has no container image. Run it as a process.")
+        self.target = target
+        self.program = PROGRAMS[target.server]
+        self.checkpoint = read_checkpoint(checkpoint or target.checkpoint, target.checkpoint)
+        self.chain = Chain(self.checkpoint, self.program.form, calibration)
+        self.executable = self.program.command.split()[0]
+        only_process = runner == "auto" and not find("docker") and find(self.executable)
+        self.image = "" if runner == "process" or only_process else target.image
+        self.flags = ["--target", target.name]
+        """Those that make the same choices in `prepare` and `serve`."""
+        self.flags += ["--checkpoint", checkpoint] if checkpoint else []
+        self.flags += ["--runner", runner] if runner != "auto" else []
+
+    @property
+    def steps(self) -> list[Step]:
+        pull = [Step(name="pull", commands=(("docker", "pull", self.image),))] if self.image else []
+        return [*self.chain.steps, *pull]
+
+    def check_model(self) -> None:
+        if self.chain.steps and not is_finished(self.chain.result):
+            raise self._unprepared(self.checkpoint.name)
+        self._places()
+
+    def check_program(self) -> None:
+        if not self.image:
+            locate(self.executable)
+            return
+        check_docker()
+        if not has_image(self.image):
+            raise self._unprepared(f"The container image {self.image}")
+
+    def server(self, settings: Settings, *, host: str = "", port: int | None = None, server_args: str = "") -> Server:
+        """The server that a node with these settings looks for. It asks for the node's API key, if there is one."""
+        address = _local_address(settings.base_url)
+        if port is None:
+            if not address:
+                raise BadRequestError("base_url is not like http://127.0.0.1:8010/v1, so give --port.")
+            port = address[1]
+        host = host or (address[0] if address else "127.0.0.1")
+        if not 0 < port < 65536:
+            raise BadRequestError(f"The port must be from 1 to 65535, not {port}.")
+        extra = split_flags(server_args, "server_args")
+        for flag in {word.partition("=")[0].replace("_", "-") for word in extra} & _NOT_AS_FLAGS.keys():
+            raise BadRequestError(f"server_args must not hold {flag}. {_NOT_AS_FLAGS[flag]}")
+        places = self._places()
+        command = [word.format(name=self.checkpoint.name, **places) for word in self.program.command.split()]
+        command += ["--host", host, "--port", str(port), *split_flags(self.target.flags, "flags"), *extra]
+        keyed = self.program.key_variable and os.environ.get(settings.api_key_env, "").strip()
+        secrets = {self.program.key_variable: settings.api_key_env} if keyed else {}
+        environment = dict(self.program.environment)
+        if self.image:
+            passed = [*(f"{name}={value}" for name, value in environment.items()), *secrets]
+            command, environment = [*self._docker_run(port, passed), self.image, *command], {}
+        return Server(
+            target=self.target.name,
+            model=self.checkpoint.name,
+            host=host,
+            port=port,
+            command=command,
+            environment=environment,
+            secrets=secrets,
+        )
+
+    def _docker_run(self, port: int, variables: Sequence[str]) -> list[str]:
+        folder = self.chain.result.parent if self.chain.result.is_file() else self.chain.result
+        # A snapshot in Hugging Face's cache is made of links that lead out of it.
+        folders = {folder, *(path.resolve().parent for path in folder.glob("*") if path.is_symlink())}
+        volumes = [f"{path}:{path}:ro" for path in sorted(folders)]
+        volumes.append(f"{home() / 'caches' / self.target.server}:/root/.cache")
+        return [
+            *("docker", "run", "--rm", "--init", "--name", f"cosmos-reason-{port}"),
+            *("--runtime", "nvidia", "--network", "host", "--ipc", "host"),
+            *(word for volume in volumes for word in ("--volume", volume)),
+            *(word for variable in variables for word in ("--env", variable)),
+            *split_flags(self.target.docker_flags, "docker_flags"),
+        ]
+
+    def _places(self) -> dict[str, Path]:
+        result = self.chain.result
+        if self.program.form != "gguf":
+            return {"path": result}
+        if self.chain.steps and not is_finished(result):
+            return {"path": result / "MODEL.gguf", "projector": result / "PROJECTOR.gguf"}
+        return _gguf_files(result, "" if self.chain.steps else self.checkpoint.quantization)
+
+    def _unprepared(self, what: str) -> NotReadyError:
+        return NotReadyError(f"{what} is not prepared. Run: {shlex.join(['cosmos-reason', 'prepare', *self.flags])}")
+
+
+def why_no_server(target: Target, settings: Settings) -> str:
+    """Empty if a node with these settings would use the target's own server."""
+    if not target.server:
+        return f"the target {target.name} has no server"
+    if settings.backend != target.parameters.get("backend", Settings.backend):
+        return f"the server of {target.name} is not {settings.backend}"
+    return "" if _local_address(settings.base_url) else "base_url is not a plain HTTP address on this machine"
+
+
+def _local_address(base_url: str) -> tuple[str, int] | None:
+    """The host and port, if a server that we start on this machine could answer there."""
+    try:
+        url = urlsplit(base_url if "://" in base_url else f"http://{base_url}")
+        host, port = "127.0.0.1" if url.hostname == "localhost" else url.hostname or "", url.port or 80
+    except ValueError as error:
+        raise BadRequestError(f"base_url {brief(base_url)} is not like http://127.0.0.1:8010/v1: {error}.") from error
+    return (host, port) if url.scheme == "http" and is_loopback(host) else None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _gguf_files(path: Path, kind: str) -> dict[str, Path]:
+    folder = path.parent if path.is_file() else path
+    files = sorted(folder.glob("*.gguf") if path.is_file() else folder.rglob("*.gguf"))
+    projectors = [file for file in files if "mmproj" in file.name.lower()]
+    # The server finds a model's further shards from its first.
+    models = [file for file in files if file not in projectors and not re.search(r"-(?!00001)\d{5}-of-", file.name)]
+    models = [file for file in models if file == path or path == folder]
+    models = [file for file in models if not kind or fnmatchcase(file.name, gguf_pattern(kind))]
+    if len(models) != 1:
+        names = ", ".join(file.name for file in files)
+        raise BadRequestError(f"{path} does not single out one model among {names}. Give that model's file.")
+    if not projectors:
+        raise BadRequestError(f"The model cannot see without its projector. Put its mmproj*.gguf in {folder}.")
+    # In a folder of several models, a projector's name says whose it is.
+    owners = {file: _plain(file) for file in projectors}
+    own = [file for file in projectors if owners[file] == _plain(models[0])] or projectors
+    if len({owners[file] for file in own}) > 1:
+        raise BadRequestError(f"{folder} has projectors of several models. Give the model a folder of its own.")
+    return {"path": models[0], "projector": min(own, key=lambda file: not re.search(r"(?i)[^b]f16", file.name))}
+
+
+def _plain(file: Path) -> str:
+    return re.sub(r"(?i)mmproj|I?Q\d\w*|B?F16|F32|[-._]", "", file.stem).lower()

@@ -1,0 +1,166 @@
+"""What a launch file starts, decided without the `launch` package."""
+
+import contextlib
+import importlib
+import math
+import re
+import shutil
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cosmos_reason_ros.backends.registry import check_live
+from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.core.parameter_file import flatten, read_parameters
+from cosmos_reason_ros.core.parameters import brief
+from cosmos_reason_ros.core.settings import Settings
+from cosmos_reason_ros.deploy.deployment import Deployment, why_no_server
+from cosmos_reason_ros.deploy.servers import check_port
+from cosmos_reason_ros.deploy.targets import Target, load_target
+
+ARGUMENTS = {
+    "image_topic": "The first camera's Image or CompressedImage topic.",
+    "depth_topic": "Depth registered to that image, for results in metres.",
+    "camera_info_topic": "That camera's CameraInfo topic.",
+    "backend": "How the model is reached.",
+    "base_url": "The server's address, such as http://127.0.0.1:8010/v1.",
+    "model": "The name to ask the server for.",
+    "params_file": "A parameter file. It beats the target, and the other arguments beat it.",
+    "namespace": "The node's namespace.",
+    "use_sim_time": "Follow /clock: true or false.",
+    "start_server": "auto: use a running server, else start a prepared one, else wait for it. Or true, or false.",
+    "checkpoint": "What the server loads: 8B, Q4_K_M, a Hugging Face name or a folder.",
+    "server_args": "Further flags for the server.",
+    "runner": "How the server runs: auto, docker or process.",
+    "python": "The node's interpreter, such as a virtual environment's bin/python.",
+}
+DEFAULTS = dict.fromkeys(ARGUMENTS, "") | {"namespace": "cosmos", "start_server": "auto", "runner": "auto"}
+"""An empty argument leaves the matter to the parameter file and the target."""
+
+_TRUTH = {"true": True, "1": True, "false": False, "0": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchPlan:
+    namespace: str
+    parameters: dict[str, Any]
+    python: str
+    """Empty: the one that the node's script names."""
+    serve: list[str]
+    """The command that runs the server for as long as it runs itself. Empty: there is none."""
+
+
+def plan_launch(
+    target_name: str,
+    arguments: Mapping[str, str],
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    outer_namespace: str = "",
+    warn: Callable[[str], object] = lambda _: None,
+) -> LaunchPlan:
+    """Check everything, so that a mistake shows before a server spends minutes loading.
+
+    `parameters` amend the target. `outer_namespace` is what an including launch file has pushed.
+    """
+    given = DEFAULTS | dict(arguments)
+    target = load_target(target_name)
+    namespace = _namespace(given["namespace"], outer_namespace)
+    values = target.parameters | flatten(parameters or {})
+    if given["params_file"]:
+        values |= read_parameters(given["params_file"], f"{namespace.rstrip('/')}/reasoner")
+    values |= _from_arguments(given, values)
+    settings = Settings.from_parameters(values)
+    check_live(settings.backend)
+    # The launch's own interpreter may lack packages that the node's has.
+    with contextlib.suppress(ImportError):
+        importlib.import_module("cosmos_reason_ros.streams.stream").resolve_streams(settings)
+    python = _interpreter(given["python"])
+
+    serve: list[str] = []
+    if settings.backend == "transformers" and given["checkpoint"]:
+        raise BadRequestError("The model runs inside the node here. Give it as model:=, not as checkpoint:=.")
+    if obstacle := _obstacle(given["start_server"], target, settings):
+        if _TRUTH.get(given["start_server"].lower()):
+            raise BadRequestError(f"start_server is true, but {obstacle}. Leave start_server out.")
+        for name in filter(given.get, ("checkpoint", "server_args")):
+            warn(f"{name} has no effect, because {obstacle}.")
+    else:
+        deployment = Deployment(target, checkpoint=given["checkpoint"], runner=given["runner"])
+        serve = [python or sys.executable, "-m", "cosmos_reason_ros", *_serve(deployment, given, settings)]
+        # A server left running with another checkpoint must not answer in this one's place.
+        if given["checkpoint"] and not settings.model and "{name}" in deployment.program.command:
+            values["model"] = deployment.checkpoint.name
+
+    typed = settings.to_parameters() | {"model": values.get("model")}
+    values = {name: typed.get(name, value) for name, value in values.items()}
+    return LaunchPlan(namespace=namespace, parameters=values, python=python, serve=serve)
+
+
+def parameter_text(parameters: Mapping[str, Any]) -> str:
+    """A parameter file in which text stays text. Given a dictionary, launch_ros would read `123` as a number."""
+    lines = (f"    {_written(name)}: {_written(value)}\n" for name, value in parameters.items() if value is not None)
+    return "/**:\n  ros__parameters:\n" + "".join(lines)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, list | tuple):
+        # ROS cannot tell the type of an empty list.
+        return f"[{', '.join(map(_written, value or ['']))}]"
+    if isinstance(value, bool | int | float):
+        return repr(value).lower()
+    return yaml.safe_dump(str(value), default_style='"', width=math.inf).strip()
+
+
+def _namespace(namespace: str, outer: str) -> str:
+    parts = namespace.split("/") if namespace.startswith("/") else [*outer.split("/"), *namespace.split("/")]
+    if not all(re.fullmatch(r"([A-Za-z_]\w*)?", part, re.ASCII) for part in parts):
+        raise BadRequestError(f"namespace {brief(namespace)} must be names of letters, digits and _, joined by /.")
+    return "/" + "/".join(filter(None, parts))
+
+
+def _from_arguments(given: Mapping[str, str], values: Mapping[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {name: given[name] for name in ("backend", "base_url", "model") if given[name]}
+    cameras = Settings.from_parameters({"cameras": values.get("cameras", ["main"])}).cameras
+    for name in filter(given.get, ("image_topic", "depth_topic", "camera_info_topic")):
+        if not cameras:
+            raise BadRequestError(f"{name} is given, but cameras is empty. Name a camera there.")
+        found[f"camera.{cameras[0]}.{name}"] = given[name]
+    if simulated := given["use_sim_time"]:
+        if simulated.lower() not in _TRUTH:
+            raise BadRequestError(f"use_sim_time must be true or false, not {brief(simulated)}.")
+        found["use_sim_time"] = _TRUTH[simulated.lower()]
+    return found
+
+
+def _interpreter(python: str) -> str:
+    if not python:
+        return ""
+    path = Path(python).expanduser()
+    if found := shutil.which(path / "bin" / "python" if path.is_dir() else path):
+        return str(Path(found).absolute())
+    raise BadRequestError(f"python: {brief(python)} is not a program. Give a virtual environment's bin/python.")
+
+
+def _obstacle(start_server: str, target: Target, settings: Settings) -> str:
+    """Why this launch starts no server; empty if it may."""
+    if start_server.lower() not in ("auto", *_TRUTH):
+        raise BadRequestError(f"start_server must be auto, true or false, not {brief(start_server)}.")
+    if _TRUTH.get(start_server.lower()) is False:
+        return "start_server is false"
+    return why_no_server(target, settings)
+
+
+def _serve(deployment: Deployment, given: Mapping[str, str], settings: Settings) -> list[str]:
+    server = deployment.server(settings, server_args=given["server_args"])
+    flags = [*deployment.flags, "--attach", "--host", server.host, "--port", str(server.port)]
+    flags += ["--api-key-env", settings.api_key_env, f"--server-args={given['server_args']}"]
+    if given["start_server"].lower() == "auto":
+        return ["serve", *flags, "--if-needed"]
+    deployment.check_model()
+    deployment.check_program()
+    check_port(server)
+    return ["serve", *flags]

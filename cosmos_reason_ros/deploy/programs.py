@@ -1,0 +1,54 @@
+"""The server programs that `serve` can start."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    command: str
+    """Split at spaces before the model's places are filled in. Each program also takes --host and --port."""
+    backend: str
+    form: str = "weights"
+    """What it loads; see `steps.Chain`."""
+    install: str
+    key_variable: str = ""
+    """Where it reads an API key from, if it has a way other than its command line."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+PROGRAMS = {
+    "vllm": Program(
+        command="vllm serve {path} --served-model-name {name}",
+        backend="vllm",
+        install="pip install vllm",
+        key_variable="VLLM_API_KEY",
+        # Its workers would listen on the robot's network otherwise.
+        environment={"VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1"},
+    ),
+    "llamacpp": Program(
+        command="llama-server --model {path} --mmproj {projector} --alias {name}",
+        backend="llamacpp",
+        form="gguf",
+        install="conda install -c conda-forge llama.cpp, or build llama.cpp for this machine, which runs faster",
+        key_variable="LLAMA_API_KEY",
+    ),
+    "edgellm": Program(
+        command="tensorrt-edgellm-serve {path} --served-model-name {name}",
+        backend="trt_edgellm",
+        form="edgellm",
+        install="pip install 'tensorrt-edgellm[server]'",
+    ),
+    "edgellm_engines": Program(
+        command="trt_edgellm_server --llmEngineDir {path}/llm --visualEngineDir {path}/visual",
+        backend="trt_edgellm",
+        form="engines",
+        install="it is no part of TensorRT-Edge-LLM 0.11, so use the target thor_edgellm unless you have built it",
+    ),
+    "sglang": Program(
+        command="sglang serve --model-path {path} --served-model-name {name}",
+        backend="sglang",
+        install="pip install sglang",
+    ),
+    "trtllm": Program(command="trtllm-serve {path}", backend="trtllm", install="pip install tensorrt-llm"),
+}

@@ -1,0 +1,61 @@
+"""Turns a launch plan into the actions of ROS 2's `launch`."""
+
+import shlex
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, EmitEvent, ExecuteProcess, OpaqueFunction
+from launch.events import matches_action
+from launch.events.process import ShutdownProcess
+from launch.logging import get_logger
+from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
+from launch_ros.actions import Node
+
+from cosmos_reason_ros.deploy.launch_plan import ARGUMENTS, DEFAULTS, parameter_text, plan_launch
+
+
+def launch_description(target: Any, parameters: Mapping[str, Any] | None = None) -> LaunchDescription:
+    """The node and its server, with every launch argument. Another launch description can hold it as an action.
+
+    `target` is a name or a substitution. `parameters` beat the target's, and yield to `params_file` and the arguments.
+    """
+    declared = [
+        DeclareLaunchArgument(name, default_value=DEFAULTS[name], description=description)
+        for name, description in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=_actions, args=[target, parameters])])
+
+
+def _actions(context: LaunchContext, target: Any, parameters: Mapping[str, Any] | None) -> list[Any]:
+    configured = context.launch_configurations
+    plan = plan_launch(
+        perform_substitutions(context, normalize_to_list_of_substitutions(target)),
+        {name: configured[name] for name in ARGUMENTS},
+        parameters=parameters,
+        outer_namespace=configured.get("ros_namespace", ""),
+        warn=get_logger("cosmos_reason_ros").warning,
+    )
+    with tempfile.NamedTemporaryFile("w", prefix="cosmos_reason_", suffix=".yaml", delete=False) as file:
+        file.write(parameter_text(plan.parameters))
+    servers = [ExecuteProcess(cmd=plan.serve, name="server", output="screen")] if plan.serve else []
+
+    def clean_up(*_: object) -> list[Any]:
+        Path(file.name).unlink(missing_ok=True)
+        # Only the server goes with the node, since this may be one part of a robot's launch.
+        stops = [EmitEvent(event=ShutdownProcess(process_matcher=matches_action(server))) for server in servers]
+        return [] if context.is_shutdown else stops
+
+    node = Node(
+        package="cosmos_reason_ros",
+        executable="reasoner",
+        name="reasoner",
+        namespace=plan.namespace,
+        parameters=[file.name],
+        prefix=shlex.quote(plan.python) if plan.python else None,
+        output="screen",
+        on_exit=clean_up,
+    )
+    return [*servers, node]

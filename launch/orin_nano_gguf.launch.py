@@ -1,0 +1,7 @@
+"""For Jetson Orin Nano, with Cosmos-Reason2-2B in Q8_0 on llama.cpp."""
+
+from cosmos_reason_ros.ros.launching import launch_description
+
+
+def generate_launch_description():
+    return launch_description("orin_nano_gguf")

@@ -1,0 +1,51 @@
+"""The files under config/."""
+
+from pathlib import Path
+
+import pytest
+
+from cosmos_reason_ros.backends.registry import check_live
+from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.core.settings import Settings
+from cosmos_reason_ros.deploy.programs import PROGRAMS
+from cosmos_reason_ros.deploy.targets import load_target, target_names
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("name", target_names())
+def test_target_has_valid_settings_a_launch_file_and_a_row_in_the_docs(name):
+    target = load_target(name)
+    settings = Settings.from_parameters(target.parameters, warn=pytest.fail)
+    check_live(settings.backend)
+    assert not target.server or PROGRAMS[target.server].backend == settings.backend
+    assert f'launch_description("{name}")' in (ROOT / "launch" / f"{name}.launch.py").read_text()
+    assert f"| `{name}` |" in (ROOT / "docs/jetson.md").read_text()
+
+
+def test_misspelt_target_gets_a_suggestion():
+    with pytest.raises(BadRequestError, match="Did you mean thor_fp8"):
+        load_target("thor_fp9")
+
+
+def test_users_own_target_file_reads_as_windows_saves_it(tmp_path):
+    path = tmp_path / "Mine.YAML"
+    path.write_bytes((ROOT / "config/orin_nano_vllm.yaml").read_text().replace("\n", "\r\n").encode("utf-16"))
+    mine, ours = load_target(str(path)), load_target("Orin-Nano-vLLM")
+    assert (mine.flags, mine.parameters) == (ours.flags, ours.parameters)
+    assert mine.parameters["stream.caption.rate_hz"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is not a target"),
+        ("/**: {ros__parameters: {model: x}}", "is not a target"),
+        ("parameters: {}\nflag: --x", "Did you mean flags"),
+        ("parameters: {}\nflags: [--x]", "flags in .* must be text"),
+    ],
+)
+def test_broken_target_file_is_refused_by_name(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(BadRequestError, match=message):
+        load_target(str(tmp_path / "mine.yaml"))
