@@ -9,7 +9,10 @@ import transformers
 from transformers import DynamicLayer
 
 from cosmos_reason_ros.backends.local.answer import Answer
-from cosmos_reason_ros.backends.local.drafts import Drafter
+from cosmos_reason_ros.backends.local.drafts import Drafter, Path
+
+_MASK_ROWS = 512
+"""Branches need a mask, which over a longer prompt would cost more than they save."""
 
 
 class UnsupportedError(Exception):
@@ -72,13 +75,15 @@ class Decoder:
         pending = prompt[done:]
         extras = {} if done else {k: v for k, v in inputs.items() if k.endswith("_grid_thw")} | self._encoded
         while not answer.finish:
-            room = answer.limit - len(answer.tokens) - 1
-            draft = drafter.propose(answer.tokens, skeleton) if drafter else []
-            draft = list(itertools.takewhile(lambda token: token not in self._media_tokens, draft[:room]))
+            draft = drafter.propose(answer.tokens, skeleton, branch=len(pending) <= _MASK_ROWS) if drafter else []
+            room = answer.limit - len(answer.tokens)
+            draft = [path for path in draft if len(path) < room and self._media_tokens.isdisjoint(path)]
             self._crop(done)
+            first, done = done, done + len(pending)
             logits = self._model(
-                input_ids=inputs["input_ids"].new_tensor([pending + draft]),
-                position_ids=positions[..., done : done + len(pending) + len(draft)],
+                input_ids=inputs["input_ids"].new_tensor([pending + [path[-1] for path in draft]]),
+                position_ids=positions[..., [*range(first, done), *(done - 1 + len(path) for path in draft)]],
+                attention_mask=self._mask(first, done, draft),
                 use_cache=True,
                 logits_to_keep=len(draft) + 1,
                 **{cache_name: self._cache},
@@ -86,9 +91,10 @@ class Decoder:
             ).logits[0]
             self._prompt = prompt
             accepted = _follow(draft, logits, answer)
-            if drafter and draft:
-                drafter.rate(accepted)
-            done, pending, extras = done + len(pending) + accepted, answer.tokens[-1:], {}
+            self._gather(done, [draft.index(accepted[: depth + 1]) for depth in range(len(accepted))])
+            if drafter:
+                drafter.rate(draft, accepted)
+            done, pending, extras = done + len(accepted), answer.tokens[-1:], {}
 
     def _reusable(self, prompt: list[int]) -> int:
         """How much of the prompt is in the cache: with all of its pictures, or nothing. The last token must be run."""
@@ -102,12 +108,31 @@ class Decoder:
             if (excess := layer.get_seq_length() - length) > 0:
                 layer.crop(-excess)
 
+    def _mask(self, first: int, done: int, draft: list[Path]) -> torch.Tensor | None:
+        """Lets a drafted token see the text so far and its own branch. A single branch needs only the usual mask."""
+        if not draft or len(draft[-1]) == len(draft):
+            return None
+        places = torch.arange(done + len(draft), device=self._model.device)
+        hidden = places > places[first:, None]
+        hidden[done - first :, done:] = torch.tensor(
+            [[path[: len(other)] != other for other in draft] for path in draft]
+        )
+        return (hidden.to(self._model.dtype) * torch.finfo(self._model.dtype).min)[None, None]
 
-def _follow(draft: list[int], logits: torch.Tensor, answer: Answer) -> int:
-    """Choose each token as if there were no draft, for as long as the choice is the drafted one."""
-    accepted = 0
-    while [answer.extend(logits[accepted])] == draft[accepted : accepted + 1] and not answer.finish:
-        accepted += 1
+    def _gather(self, start: int, places: list[int]) -> None:
+        """Move the accepted branch to the front of the draft's part of the cache."""
+        if places != list(range(len(places))):
+            for layer in self._cache.layers:
+                for states in (layer.keys[..., start:, :], layer.values[..., start:, :]):
+                    states[..., : len(places), :] = states[..., places, :]
+
+
+def _follow(draft: list[Path], logits: torch.Tensor, answer: Answer) -> Path:
+    """Choose each token as if there were no draft, for as long as the draft has foreseen the choice."""
+    rows = {path: row for row, path in enumerate([(), *draft])}
+    accepted: Path = ()
+    while (chosen := (*accepted, answer.extend(logits[rows[accepted]]))) in rows and not answer.finish:
+        accepted = chosen
     return accepted
 
 

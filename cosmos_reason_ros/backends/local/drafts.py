@@ -1,45 +1,70 @@
 """Guesses how an answer goes on, from the stream's earlier answers. A wrong guess costs time and changes nothing."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Sequence
+
+Path = tuple[int, ...]
+"""Tokens that may come next. A draft is a tree of these: a list in which each path comes after its beginnings."""
 
 STREAMS = 64
 HISTORY_TOKENS = 4096
-LONGEST_DRAFT = 16
-_LONGEST_MATCH = 32
+DRAFT_TOKENS = 16
+_LEAST_CHANCE = 0.02
+"""A less likely token is not worth its place in a step."""
+_MATCH_LENGTHS = (1, 2, 3, 4, 8, 16)
+_MATCHES = 6
 
 # Tokens are kept as the characters of a string, whose search is far quicker than a loop over lists.
 _BREAK = chr(0x10FFFF)
-"""Stands before each answer, so that the start of one is matched like any other place."""
+"""Stands between answers, so that their starts and ends are matched like any other place."""
 
 
 def _spelt(tokens: Sequence[int]) -> str:
     return "".join(map(chr, tokens))
 
 
+def _successors(known: str, context: str) -> dict[int, float]:
+    """The tokens that have followed the end of `context`, with their shares. Long and recent matches count most."""
+    votes: dict[str, float] = defaultdict(float)
+    for length in _MATCH_LENGTHS:
+        end = len(known) if length <= len(context) else 0
+        for age in range(_MATCHES):
+            if not end or (found := known.rfind(context[-length:], 0, end - 1)) < 0:
+                break
+            end = found + length
+            votes[known[end]] += length**2 * 0.8**age
+    return {ord(token): vote / sum(votes.values()) for token, vote in votes.items() if token != _BREAK}
+
+
 class Drafter:
-    """One stream's memory, and how far its drafts have lately been followed."""
+    """One stream's memory, and how often the model has lately agreed with it."""
 
     def __init__(self) -> None:
         self._history = ""
-        self._followed = LONGEST_DRAFT / 4
+        self._trust = 0.8
 
-    def propose(self, written: Sequence[int], skeleton: Sequence[int] = ()) -> list[int]:
-        """What came after the longest and latest earlier match of the end of `written`."""
+    def propose(self, written: Sequence[int], skeleton: Sequence[int] = (), *, branch: bool = True) -> list[Path]:
+        """The likeliest ways to go on. The less of the last drafts was accepted, the fewer they are."""
         answer = _BREAK + _spelt(written)
-        known = _BREAK + _spelt(skeleton) + self._history + answer
-        start = 0
-        for length in range(1, min(len(answer), _LONGEST_MATCH) + 1):
-            found = known.rfind(answer[-length:], 0, -1)
-            if found < 0:
-                break
-            start = found + length
-        if not start:
-            return []
-        size = min(LONGEST_DRAFT, 1 + round(3 * self._followed))
-        return [ord(token) for token in known[start : start + size].partition(_BREAK)[0]]
+        known = (_BREAK + _spelt(skeleton) if skeleton else "") + self._history + answer
+        draft: list[Path] = []
+        frontier: list[tuple[float, Path]] = [(-1.0, ())]
+        while frontier and len(draft) <= DRAFT_TOKENS:
+            negated, path = heapq.heappop(frontier)
+            draft.append(path)
+            if not branch:
+                frontier.clear()
+            for token, share in _successors(known, answer + _spelt(path)).items():
+                if (chance := -negated * share * self._trust) >= _LEAST_CHANCE:
+                    heapq.heappush(frontier, (-chance, (*path, token)))
+        return draft[1:]
 
-    def rate(self, accepted: int) -> None:
-        self._followed += (accepted - self._followed) / 4
+    def rate(self, draft: Sequence[Path], accepted: Path) -> None:
+        missed = any(path[:-1] == accepted for path in draft)
+        for agreed in [True] * len(accepted) + [False] * missed:
+            # With no trust at all, nothing would be proposed that could earn it back.
+            self._trust = max(2 * _LEAST_CHANCE, self._trust + (agreed - self._trust) / 16)
 
     def remember(self, answer: Sequence[int]) -> None:
         if answer:

@@ -11,7 +11,7 @@ from huggingface_hub import constants, errors
 
 from cosmos_reason_ros.core.errors import NotReadyError
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 _PATIENCE_SEC = 10
 
 
@@ -44,7 +44,7 @@ class Checkpoint:
         shards = self.json("model.safetensors.index.json").get("weight_map", {}).values()
         for name in sorted(set(shards)) or ["model.safetensors"]:
             if not (self.offline or _cached(self.source, name, self.revision)):
-                _log.info("Downloading %s of %s to %s.", name, self.source, constants.HF_HUB_CACHE)
+                log.info("Downloading %s of %s to %s.", name, self.source, constants.HF_HUB_CACHE)
                 self.file(name)
 
 
@@ -68,7 +68,7 @@ def find_checkpoint(name: str, revision: str = "") -> Checkpoint:
     except Exception as error:
         if not _cached(name, "config.json", revision or None):
             raise NotReadyError(_explain(name, revision, error)) from error
-        _log.info("The hub does not give %s now, so the copy in the cache is used.", name)
+        log.info("The hub does not give %s now, so the copy in the cache is used.", name)
         return Checkpoint(name, revision or None, offline=True)
     return Checkpoint(name, revision or None)
 

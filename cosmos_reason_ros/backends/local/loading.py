@@ -19,7 +19,7 @@ from cosmos_reason_ros.core.settings import Settings
 
 DEFAULT_MODEL = "nvidia/Cosmos-Reason2-2B"
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 _HEADROOM = 1.1
 _NO_MEMORY = "Free some memory, set model to a smaller one, or serve a quantized one with the llamacpp backend."
 
@@ -68,7 +68,7 @@ def load(plan: Plan) -> tuple[Any, Any]:
         if not getattr(processor, "chat_template", None) or not hasattr(processor, "image_processor"):
             raise NotReadyError(f"{plan.name} lacks its chat template or image processor. Copy all of its files.")
         plan.checkpoint.fetch_weights()
-        _log.info("Loading %s on %s.", plan.name, plan.placement)
+        log.info("Loading %s on %s.", plan.name, plan.placement)
         transformers.logging.disable_progress_bar()
         model, report = transformers.AutoModelForImageTextToText.from_pretrained(
             source,

@@ -17,7 +17,7 @@ from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk, Conte
 from cosmos_reason_ros.core.errors import BackendError, NotReadyError, ReasonError
 from cosmos_reason_ros.core.settings import Settings
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 _BUILT_ON = {"qwen2_5_vl": ("Cosmos-Reason1",)}
 """Architectures that share a family's conventions, though their names do not show it."""
 
@@ -60,7 +60,7 @@ class LocalModel:
             send(error.with_traceback(None))
             return
         except Exception as error:  # noqa: BLE001
-            _log.debug("The model failed.", exc_info=True)
+            log.debug("The model failed.", exc_info=True)
             failure = self._explain(error)
         else:
             return
@@ -84,7 +84,7 @@ class LocalModel:
             try:
                 self._decode(self._decoder, chat, tensors, answer)
             except UnsupportedError as reason:
-                _log.warning("%s runs without drafts or image reuse: %s.", self.capabilities.model, reason)
+                log.warning("%s runs without drafts or image reuse: %s.", self.capabilities.model, reason)
                 self._decoder = None
         if not self._decoder:
             decode_stock(self._model, tensors, answer)

@@ -18,9 +18,9 @@ _TICKS_PER_SEC = 1000
 def encode(processor: Any, chat: Chat) -> dict[str, Any]:
     messages = [{"role": "system", "content": [_content(chat.system)]}] if chat.system else []
     messages.append({"role": "user", "content": [_content(part) for part in chat.parts]})
-    text = processor.apply_chat_template(
-        messages, add_generation_prompt=True, tokenize=False, enable_thinking=chat.think
-    )
+    # transformers warns at each call about a variable that the template does not use.
+    switch = {"enable_thinking": chat.think} if "enable_thinking" in str(processor.chat_template) else {}
+    text = processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **switch)
     media: dict[str, Any] = {}
     if pictures := [part for part in chat.parts if isinstance(part, Picture)]:
         media["images"] = [[_pixels(picture) for picture in pictures]]

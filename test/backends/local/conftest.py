@@ -22,10 +22,3 @@ def stock(tiny_model):
 def copy(tiny_model, tmp_path):
     """A checkpoint that the test may change."""
     return shutil.copytree(tiny_model, tmp_path / "checkpoint")
-
-
-@pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
-    from test.support.tiny_model import build_tiny_qwen3_vl
-
-    return build_tiny_qwen3_vl(tmp_path_factory.mktemp("tiny"))

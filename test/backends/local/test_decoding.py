@@ -10,7 +10,7 @@ import transformers
 
 from cosmos_reason_ros.backends.protocol import Clip
 from cosmos_reason_ros.core.families import Sampling
-from test.backends.local.harness import Loaded, calls, chat_of, noise, steps
+from test.backends.local.harness import Loaded, calls, chat_of, noise, steps, text_of
 
 CLIP = Clip(tuple(noise(seed) for seed in range(3)), (0.0, 0.3, 1.7))
 SHOWN = {
@@ -29,7 +29,26 @@ def test_greedy_answers_are_stocks_token_for_token(tiny, stock, shown):
         assert tiny.tokens(chat) == stock.tokens(chat)
 
 
-def test_repeated_answer_takes_a_fraction_of_the_steps(tiny, stock):
+def test_branch_that_was_not_the_likeliest_gives_the_same_probabilities(tiny):
+    chats = [chat_of(noise(12), question, top_logprobs=3, sampling=Sampling(presence_penalty=2)) for question in "AB"]
+    plain = tiny.chunks(chats[0])
+    for chat in (chats[0], chats[1], chats[1]):
+        tiny.chunks(dataclasses.replace(chat, stream="branches"))
+    with steps() as seen:
+        drafted = tiny.chunks(dataclasses.replace(chats[0], stream="branches"))
+    assert text_of(plain) != tiny.text(chats[1])
+    assert len(seen) < len(plain) / 2
+    for ours, theirs in zip(drafted, plain, strict=True):
+        assert ours.tokens[0].alternatives == pytest.approx(theirs.tokens[0].alternatives, abs=1e-4)
+
+
+def test_long_prompt_is_drafted_without_branches_and_as_stock(tiny, stock):
+    chat = chat_of(noise(13), "word " * 120, max_tokens=12)
+    expected = stock.tokens(chat)
+    assert tiny.tokens(dataclasses.replace(chat, skeleton="".join(expected[:6]) + "wrong")) == expected
+
+
+def test_repeated_answer_takes_a_fraction_of_the_steps(tiny):
     chat = chat_of(noise(5), "Again?", max_tokens=48, stream="again", sampling=Sampling(presence_penalty=2))
     with steps() as first:
         answer = tiny.tokens(chat)
