@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 
-import cv2
-
 from cosmos_reason_ros.core.frame import Pixels
 from cosmos_reason_ros.core.geometry import Box
+from cosmos_reason_ros.render.canvas import PALETTE, Canvas
 
-_COLOURS = ((60, 60, 230), (200, 120, 0), (40, 150, 40), (180, 50, 170), (0, 120, 230), (130, 130, 0))
+_LETTERS = 20
+"""Most of one of the model's patches."""
 
 
 def mark_regions(pixels: Pixels, regions: Sequence[Box]) -> Pixels:
     """A copy with each region outlined and numbered from 1."""
-    canvas = pixels.copy()
+    canvas = Canvas(pixels, _LETTERS)
     for index, box in enumerate(regions):
-        colour, number = _COLOURS[index % len(_COLOURS)], str(index + 1)
-        x1, y1, x2, y2 = map(round, box.xyxy)
-        (width, height), _ = cv2.getTextSize(number, cv2.FONT_HERSHEY_SIMPLEX, 0.7, 2)
-        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, 2)
-        cv2.rectangle(canvas, (x1, y1), (x1 + width + 8, y1 + height + 8), colour, cv2.FILLED)
-        cv2.putText(canvas, number, (x1 + 4, y1 + height + 4), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 255, 255), 2)
-    return canvas
+        canvas.outline(box, PALETTE[index % len(PALETTE)])
+    for index, box in enumerate(regions):
+        canvas.tag(str(index + 1), box, PALETTE[index % len(PALETTE)], inside=True)
+    return canvas.pixels
