@@ -14,7 +14,9 @@ from cosmos_reason_ros.core.inference import Inference, Output, Request
 from cosmos_reason_ros.core.parameters import unknown
 from cosmos_reason_ros.core.settings import Settings, StreamSettings, amended
 from cosmos_reason_ros.engine.reasoner import Reasoner, media_request
+from cosmos_reason_ros.frames.decode import decode, encode
 from cosmos_reason_ros.records.json_record import to_record
+from cosmos_reason_ros.render.overlay import draw_overlay
 from cosmos_reason_ros.streams.stream import resolve_streams
 from cosmos_reason_ros.tasks.prompt_file import with_prompt_file
 from cosmos_reason_ros.tasks.table import task_named
@@ -25,7 +27,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("media", nargs="*", metavar="MEDIA", help="Images or a video. With none, a text-only question.")
     parser.add_argument("--json", action="store_true", help="Print the whole record as one line of JSON.")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="Keep the record and the frames as the model saw them.")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="Keep the record, an overlay and what the model saw.")
     parser.add_argument("--stream", metavar="NAME", help="Start from this stream's settings.")
     parser.add_argument(
         "--region",
@@ -58,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     if inference.message:
         print(_CONTROL.sub("", f"{inference.status.name}: {inference.message}"), file=sys.stderr)
     if arguments.out:
-        _save(inference, arguments.out)
+        _save(request, inference, arguments.out)
     return {Status.OK: 0, Status.BAD_REQUEST: 2}.get(inference.status, 1)
 
 
@@ -126,7 +128,9 @@ def _make_folder(folder: Path) -> None:
         raise BadRequestError(f"{folder} already holds a result. Choose another --out, or remove it.")
 
 
-def _save(inference: Inference, folder: Path) -> None:
+def _save(request: Request, inference: Inference, folder: Path) -> None:
+    if request.frame:
+        (folder / "overlay.jpg").write_bytes(encode(draw_overlay(decode(request.frame), inference)).jpeg)
     for index, picture in enumerate(inference.pictures):
         (folder / f"frame_{index:03}.jpg").write_bytes(picture.jpeg)
     (folder / "result.json").write_text(json.dumps(to_record(inference), indent=2) + "\n")

@@ -55,6 +55,7 @@ class Canvas:
 
     def dot(self, place: Place, colour: Colour, *, hollow: bool = False) -> None:
         radius = self._size // 3 + (self._pad if hollow else 0)
+        self._written.append(Box.around(*self._pixel(place), 2 * radius, 2 * radius))
         for shade, more in ((DARK, 1), (colour, 0)):
             size, stroke = (radius, self._stroke + 2 * more) if hollow else (radius + more, cv2.FILLED)
             cv2.circle(self.pixels, self._pixel(place), size, shade, stroke, cv2.LINE_AA)
