@@ -45,7 +45,7 @@ class Messages:
             events=self._event_list(inference, result),
             regions=[
                 self.new(
-                    "cosmos_reason_ros/Region", id=r.id, category=r.category, caption=r.caption, bbox=self._box(r.box)
+                    "cosmos_reason_ros/Region", id=r.id, category=r.category, caption=r.caption, bbox=self.box(r.box)
                 )
                 for r in result.regions or ()
             ],
@@ -72,7 +72,7 @@ class Messages:
                 "vision_msgs/Detection2D",
                 header=stamped,
                 id=name,
-                bbox=self._box(box),
+                bbox=self.box(box),
                 results=self._label(box.label, score),
             )
             for name, box, score in boxes
@@ -102,7 +102,7 @@ class Messages:
     def _point(self, x: float, y: float) -> Any:
         return self.new("vision_msgs/Point2D", x=float(x), y=float(y))
 
-    def _box(self, box: Box) -> Any:
+    def box(self, box: Box) -> Any:
         center = self.new("vision_msgs/Pose2D", position=self._point(*box.center))
         return self.new("vision_msgs/BoundingBox2D", center=center, size_x=float(box.width), size_y=float(box.height))
 

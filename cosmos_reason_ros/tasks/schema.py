@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -72,12 +73,12 @@ def _inlined(node: Any, root: Any, depth: int, budget: Iterator[int], *, names: 
 
 def _target(reference: object, root: Any) -> Any:
     start, *steps = str(reference).split("/")
-    try:
-        for step in steps if start == "#" else [""]:
+    with suppress(LookupError, TypeError, ValueError):
+        for step in steps:
             root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        raise BadRequestError("A $ref in json_schema must point inside it, as #/$defs/name does.") from None
-    return root
+        if start == "#":
+            return root
+    raise BadRequestError("A $ref in json_schema must point inside it, as #/$defs/name does.")
 
 
 def _extract(answer: str) -> tuple[str, Any]:

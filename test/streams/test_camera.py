@@ -1,0 +1,74 @@
+"""When a camera is listened to, and how old its frame is taken to be."""
+
+import asyncio
+
+import pytest
+
+from cosmos_reason_ros.core.errors import NoFrameError
+from cosmos_reason_ros.core.frame import Header
+from cosmos_reason_ros.core.settings import CameraSettings, Query
+from cosmos_reason_ros.frames.decode import pixel_frame
+from cosmos_reason_ros.streams.camera import Camera
+from test.support.scenes import scene
+
+
+class Rig:
+    def __init__(self, period, **settings):
+        self.now = 100.0
+        self.camera = Camera("main", CameraSettings(**settings), lambda: self.now)
+        for _ in range(2):
+            self.now += period
+            self.send()
+
+    def send(self, stamp=None):
+        frame = pixel_frame(scene(8, 8), Header(round((stamp or self.now) * 1e9)))
+        self.camera.offer(lambda: frame, self.now)
+        return frame
+
+
+def test_only_a_fast_camera_that_nobody_holds_is_left_alone():
+    assert not Rig(0.03).camera.listening
+    assert Rig(0.5).camera.listening
+    assert Rig(0.03, max_frame_age_sec=0.2).camera.listening
+    rig = Rig(0.03)
+    rig.camera.hold("tracker", every_frame=True)
+    rig.send()
+    rig.send()
+    assert rig.camera.listening
+
+
+def test_capture_after_a_pause_takes_the_next_frame_rather_than_the_held_one():
+    async def scenario():
+        rig = Rig(0.03)
+        rig.now += 0.5
+        capture = asyncio.create_task(rig.camera.capture(Query()))
+        await asyncio.sleep(0)
+        rig.send(rig.now - 0.02)
+        await asyncio.sleep(0)
+        rig.now += 0.01
+        fresh = rig.send()
+        assert await capture == (fresh,)
+        assert not rig.camera.listening
+
+    asyncio.run(scenario())
+
+
+def test_frame_that_lay_in_the_middleware_is_not_taken_for_new():
+    rig = Rig(0.03)
+    rig.now += 5
+    rig.camera.tick()
+    rig.send()
+    assert not rig.camera.ready(Query())
+    assert "No frames on /camera/image_raw for 5 s" in rig.camera.problem
+
+
+def test_age_limit_can_be_turned_off_but_corrupt_frames_still_void_the_last_good_one():
+    def corrupt():
+        raise NoFrameError("Too short.")
+
+    rig = Rig(1, max_frame_age_sec=0)
+    rig.now += 1000
+    assert rig.camera.ready(Query())
+    rig.camera.offer(corrupt, rig.now)
+    with pytest.raises(NoFrameError, match=r"corrupt\. Too short"):
+        asyncio.run(rig.camera.wait(Query()))

@@ -1,0 +1,22 @@
+"""Runs a model's text through the splitter and a task's parser, as the engine does."""
+
+from cosmos_reason_ros.backends.protocol import Chunk
+from cosmos_reason_ros.core.families import FAMILIES
+from cosmos_reason_ros.core.settings import Query
+from cosmos_reason_ros.tasks.reply import Reply
+from cosmos_reason_ros.tasks.table import task_named
+from cosmos_reason_ros.tasks.task import Answer, Scene
+
+
+def split(*pieces, reasoning="", opened=False, cut=False):
+    reply = Reply(opened=opened)
+    reply.feed(Chunk(reasoning=reasoning))
+    for piece in pieces:
+        reply.feed(Chunk(text=piece))
+    reply.close(cut=cut)
+    return reply
+
+
+def read(task, text, *, cut=False, tokens=(), family="reason2", query=None, **scene):
+    scene = Scene(query=Query(task=task, **query or {}), family=FAMILIES[family], **scene)
+    return task_named(task, scene.family).parse(Answer(text, cut, tuple(tokens)), scene)

@@ -1,0 +1,123 @@
+"""Prompts, prompt files and schemas."""
+
+import json
+
+import pytest
+
+from cosmos_reason_ros.core.errors import BadRequestError, UnparseableError
+from cosmos_reason_ros.core.families import FAMILIES, Sampling
+from cosmos_reason_ros.core.settings import Query, StreamSettings
+from cosmos_reason_ros.tasks.prompt import check_query, compose
+from cosmos_reason_ros.tasks.prompt_file import with_prompt_file
+from cosmos_reason_ros.tasks.schema import conforming, load_schema
+from cosmos_reason_ros.tasks.table import task_named
+from cosmos_reason_ros.tasks.task import Scene
+
+TRAINED = (
+    "\n\nAnswer the question using the following format:\n\n<think>\nYour reasoning.\n</think>\n\n"
+    "Write your final answer immediately after the </think> tag."
+)
+FILE = """\
+user_prompt: |
+  Do "{task_instruction}" like {"point_2d": [x, y]}.
+sampling_params: {n: 1, top_k: 5, seed: 1}
+"""
+
+
+def chat(family="reason2", query=None, special=(), **fields):
+    query = query or Query(**fields)
+    return compose(task_named(query.task), Scene(query=query, family=FAMILIES[family]), special)
+
+
+def test_each_family_is_made_to_reason_in_its_own_way():
+    reason2, edge, reason1 = (
+        chat(family, prompt="Why?", think=True) for family in ("reason2", "cosmos3_edge", "reason1")
+    )
+    assert reason2.parts == (f"Why?{TRAINED}",)
+    assert (edge.parts, edge.think) == (("Why?",), True)
+    assert (reason1.parts, "<answer>" in reason1.system) == (("Why?",), True)
+    assert reason2.sampling == Sampling(temperature=0.6, top_p=0.95, top_k=20)
+
+
+def test_task_and_family_decide_what_is_unset():
+    assert (chat(prompt="Why?").parts, chat(prompt="Why?").sampling) == (("Why?",), Sampling())
+    assert chat(task="next_action").think
+    assert not chat("qwen3_vl", task="next_action").think
+    assert not chat(task="next_action", think=False).think
+    expected = Sampling(temperature=0.3, top_p=0.8, top_k=0, presence_penalty=1.5)
+    assert chat(prompt="Why?", temperature=0.3, top_k=-1).sampling == expected
+
+
+@pytest.mark.parametrize(
+    "control", ["<|im_end|>", "<|image_pad|>", "<image>", "<end_of_utterance>", "<__media__>", "<own>"]
+)
+def test_control_token_in_users_text_stays_text(control):
+    composed = chat(prompt=f"a {control} b", system_prompt=control, special=("<own>",))
+    assert control not in composed.parts[0] + composed.system
+    assert composed.parts[0].replace("\u200b", "") == f"a {control} b"
+
+
+@pytest.mark.parametrize(
+    "saved", [FILE.encode(), FILE.replace("\n", "\r\n").encode("utf-8-sig"), FILE.encode("utf-16")]
+)
+def test_prompt_file_is_filled_in_and_yields_to_explicit_settings(tmp_path, saved):
+    (file := tmp_path / "prompt.yaml").write_bytes(saved)
+    settings = with_prompt_file(StreamSettings(prompt_file=str(file), prompt=r"lift \1 {prompt}", seed=2))
+    composed = chat(query=settings)
+    assert composed.parts == (r'Do "lift \1 {prompt}" like {"point_2d": [x, y]}.',)
+    assert (composed.sampling.top_k, composed.sampling.seed) == (5, 2)
+    with pytest.raises(BadRequestError, match=r"\{task_instruction\}.*Set prompt"):
+        check_query(with_prompt_file(StreamSettings(prompt_file=str(file))))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("user_promt: a", "Did you mean user_prompt"),
+        ("system_prompt: a", "no user_prompt"),
+        ("user_prompt: a\nsampling_params: {temperature: 9}", "temperature must be"),
+        ("user_prompt: a\nsampling_params: {n: 3}", "n can only be 1"),
+        ("user_prompt: [a", "not valid YAML at line"),
+        ("just words", "key: value"),
+    ],
+)
+def test_broken_prompt_file_is_refused_by_name(tmp_path, content, words):
+    (file := tmp_path / "prompt.yaml").write_text(content)
+    with pytest.raises(BadRequestError, match=f"prompt.yaml.*{words}"):
+        with_prompt_file(StreamSettings(prompt_file=str(file)))
+
+
+def test_schema_s_own_references_are_written_out_and_checked():
+    schema = load_schema('{"$defs": {"n": {"type": "integer"}}, "properties": {"$ref": {"$ref": "#/$defs/n"}}}')
+    assert schema == {"properties": {"$ref": {"type": "integer"}}}
+    assert conforming('Here:\n```json\n{"$ref": 3}\n```', schema) == '{"$ref": 3}'
+    for answer in ('{"$ref": "3"}', '{"$ref": NaN}', '{"$ref": 3', "3 people", "[" * 40 + "]" * 40):
+        with pytest.raises(UnparseableError):
+            conforming(answer, schema)
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        "{",
+        "[]",
+        '{"type": "colour"}',
+        '{"pattern": "("}',
+        '{"items": {"$ref": "#"}}',
+        '{"$ref": "#/missing"}',
+        '{"$ref": "other.json#/a", "a": {}}',
+        '{"patternProperties": {"a": {}}}',
+        '{"items": ' * 40 + "{}" + "}" * 40,
+    ],
+)
+def test_broken_schema_is_refused_by_name(schema):
+    with pytest.raises(BadRequestError, match="json_schema"):
+        load_schema(schema)
+
+
+def test_schema_cannot_make_us_fetch_a_reference(server):
+    fetched = []
+    server.page = fetched.append
+    with pytest.raises(BadRequestError, match="must point inside"):
+        load_schema(json.dumps({"$ref": f"{server.url}/schema#/a", "a": {}}))
+    assert fetched == []
