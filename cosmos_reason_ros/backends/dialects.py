@@ -1,45 +1,97 @@
-"""How the OpenAI-style servers differ."""
+"""How the HTTP servers differ."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-_COMMON = ("temperature", "top_p", "seed", "presence_penalty")
+from cosmos_reason_ros.backends import probes
+
+_STANDARD = ("temperature", "top_p", "seed", "presence_penalty", "logprobs", "json_schema")
+_EXTENDED = (*_STANDARD, "top_k", "repetition_penalty")
+# Running totals, so that the token counts survive when we stop an answer early.
+_RUNNING_USAGE = {"stream_options": {"include_usage": True, "continuous_usage_stats": True}}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    health: str
+    health: str = ""
     """Path from the server's root that answers 200 once the model is loaded. Empty: the model list serves."""
     owner: str = ""
     """The `owned_by` of its models, which gives away a wrongly chosen backend."""
-    sampling: tuple[str, ...] = (*_COMMON, "top_k", "repetition_penalty")
-    """The sampling fields that may be sent."""
+    probe: probes.Probe | None = None
+    """Asks what the model list does not tell."""
+    takes: tuple[str, ...] = _EXTENDED
+    """The sampling fields that it honours, and whether it has `logprobs` and `json_schema`."""
     renamed: Mapping[str, str] = field(default_factory=dict)
+    every_token: int | None = None
+    """The `top_k` that keeps every token. None: the server's default has to do."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """Sent with every request."""
     thinking_switch: bool = True
     """Takes `chat_template_kwargs.enable_thinking`."""
+    streams: bool = True
+    native: bool = False
+    """Spoken to through Ollama's own API."""
     overflow: str = "maximum context length|maximum model length|max_model_len"
     """Matches its error for a prompt that is too long."""
-    video_since: tuple[int, ...] | None = None
-    """The first version whose JPEG frame lists keep true frame times."""
+    older: "Dialect | None" = None
+    """Takes over where the server has no model list, or not this one's."""
 
 
 DIALECTS = {
-    "vllm": Dialect(
-        health="/health",
-        owner="vllm",
-        # Running totals, so that the token counts survive when we stop an answer early.
-        fixed={"stream_options": {"include_usage": True, "continuous_usage_stats": True}},
-        video_since=(0, 30),
-    ),
+    "vllm": Dialect(health="/health", owner="vllm", probe=probes.vllm, every_token=-1, fixed=_RUNNING_USAGE),
     "llamacpp": Dialect(
         health="/health",
         owner="llamacpp",
+        probe=probes.llamacpp,
         renamed={"repetition_penalty": "repeat_penalty"},
+        every_token=0,
         # Its min_p defaults to 0.05, and it splits reasoning by guessing from the template.
         fixed={"min_p": 0, "reasoning_format": "none", "timings_per_token": True},
-        overflow="exceed_context_size|exceeds the available context",
+        overflow="exceeds the available context",
     ),
+    "trt_edgellm": Dialect(
+        health="/health",
+        owner="tensorrt-edgellm",
+        probe=probes.edgellm,
+        takes=("temperature", "top_p", "top_k", "seed", "logprobs", "json_schema"),
+        overflow="EDGELLM_INPUT_TOO_LONG",
+        # The source of trt_edgellm_server is not published, so it gets only what thor-cosmos sends it.
+        older=Dialect(
+            probe=probes.older_edgellm,
+            takes=("temperature",),
+            fixed={"model": "trt-edgellm"},
+            thinking_switch=False,
+            streams=False,
+            overflow="EDGELLM_INPUT_TOO_LONG",
+        ),
+    ),
+    "sglang": Dialect(
+        health="/health",
+        owner="sglang",
+        probe=probes.sglang,
+        every_token=-1,
+        fixed={"separate_reasoning": False, **_RUNNING_USAGE},
+        overflow="context length|longer than the maximum",
+    ),
+    "trtllm": Dialect(
+        health="/health",
+        owner="tensorrt_llm",
+        # A schema needs a grammar engine that is off by default, and releases disagree on its form.
+        takes=tuple(name for name in _EXTENDED if name != "json_schema"),
+        every_token=0,
+        overflow="should not exceed max_num_tokens|max_seq_len|exceeds maximum input length",
+    ),
+    "ollama": Dialect(
+        owner="library",
+        probe=probes.ollama,
+        renamed={"repetition_penalty": "repeat_penalty"},
+        every_token=0,
+        # Otherwise it drops the start of a long prompt, pictures first, and answers as if nothing were missing.
+        fixed={"truncate": False, "shift": False},
+        native=True,
+        overflow="exceeds the context length|longer than the context length|exceeds the available context",
+    ),
+    "nim": Dialect(health="/v1/health/ready", probe=probes.nim, every_token=-1),
+    "openai": Dialect(takes=_STANDARD, thinking_switch=False, overflow="context (length|size|window)|max_model_len"),
 }

@@ -7,10 +7,15 @@ from cosmos_reason_ros.core.imports import require
 from cosmos_reason_ros.core.parameters import unknown
 from cosmos_reason_ros.core.settings import Settings
 
-BACKENDS = dict.fromkeys(DIALECTS, "http.HttpBackend") | {"transformers": "local.backend.TransformersBackend"}
+BACKENDS = dict.fromkeys(DIALECTS, "http.HttpBackend") | {
+    "transformers": "local.backend.TransformersBackend",
+    "edgellm_batch": "batch.edgellm.EdgeLlmBackend",
+    "cosmos_framework": "batch.framework.FrameworkBackend",
+    "vllm_offline": "batch.vllm_offline.VllmOfflineBackend",
+}
 """Classes below this package, each made from the `Settings`. Making one is quick: `connect` does the work."""
 
-BATCH_BACKENDS: dict[str, str] = {}
+BATCH_BACKENDS = {"edgellm_batch": "trt_edgellm", "cosmos_framework": "vllm", "vllm_offline": "vllm"}
 """Those for the command line only, each with the server backend that a node should use instead."""
 
 

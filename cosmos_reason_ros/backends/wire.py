@@ -1,12 +1,11 @@
-"""The bodies of chat requests and replies, as pure functions."""
+"""The bodies of OpenAI-style chat requests and replies, as pure functions."""
 
 import base64
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from cosmos_reason_ros.backends.dialects import Dialect
-from cosmos_reason_ros.backends.protocol import Chat, Chunk, Clip, Part, Token
+from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk, Clip, Part, Token
 from cosmos_reason_ros.core.families import Sampling
 from cosmos_reason_ros.core.frame import Picture
 
@@ -14,37 +13,36 @@ from cosmos_reason_ros.core.frame import Picture
 _CLIP_RATE = 1000
 
 
-def request_body(chat: Chat, model: str, dialect: Dialect) -> dict[str, Any]:
-    system = [{"role": "system", "content": chat.system}] if chat.system else []
+def request_body(chat: Chat, server: Capabilities, dialect: Dialect) -> dict[str, Any]:
     body = {
-        "model": model,
-        "messages": [*system, {"role": "user", "content": [_content(part) for part in chat.parts]}],
+        "model": server.model,
+        "messages": messages(chat, {"role": "user", "content": [_content(part) for part in chat.parts]}),
         "max_tokens": chat.max_tokens,
-        "stream": True,
-        "stream_options": {"include_usage": True},
-        **_sampling(chat.sampling, dialect),
+        **({"stream": True, "stream_options": {"include_usage": True}} if dialect.streams else {}),
+        **sampling(chat.sampling, dialect),
         **dialect.fixed,
     }
     if dialect.thinking_switch:
         body["chat_template_kwargs"] = {"enable_thinking": chat.think}
-    if chat.top_logprobs:
+    if chat.top_logprobs and "logprobs" in dialect.takes:
         body |= {"logprobs": True, "top_logprobs": chat.top_logprobs}
-    if chat.json_schema is not None:
+    if chat.json_schema is not None and "json_schema" in dialect.takes:
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": chat.json_schema}}
     for clip in (part for part in chat.parts if isinstance(part, Clip)):
-        indices = [round(time * _CLIP_RATE) for time in clip.times]
         # Without num_frames, vLLM silently keeps only the oldest 32.
-        video = {"fps": _CLIP_RATE, "num_frames": -1, "frames_indices": indices, "total_num_frames": indices[-1] + 1}
-        body["media_io_kwargs"] = {"video": video}
+        body["media_io_kwargs"] = {"video": {"num_frames": -1, **frame_times(clip)}}
     return body
 
 
-def read_chunk(data: Mapping[str, Any]) -> Chunk:
+def read_chunk(data: Mapping[str, Any], max_tokens: int) -> Chunk:
     """One streamed event, or a whole reply from a server that does not stream."""
     choice = (data.get("choices") or [{}])[0]
     delta = choice.get("delta") or choice.get("message") or {}
     usage, timings = data.get("usage") or {}, data.get("timings") or {}
+    written = _count(usage.get("completion_tokens") or timings.get("predicted_n", 0))
     finish = choice.get("finish_reason")
+    if not finish and "message" in choice and "delta" not in choice:
+        finish = "length" if written >= max_tokens else "stop"
     if finish not in (None, "", "stop", "length"):
         raise ValueError(f"generation ended with {finish!r}")
     return Chunk(
@@ -53,26 +51,41 @@ def read_chunk(data: Mapping[str, Any]) -> Chunk:
         tokens=tuple(_token(entry) for entry in (choice.get("logprobs") or {}).get("content") or ()),
         finish=finish or None,
         prompt_tokens=_count(usage.get("prompt_tokens") or timings.get("prompt_n", 0) + timings.get("cache_n", 0)),
-        completion_tokens=_count(usage.get("completion_tokens") or timings.get("predicted_n", 0)),
+        completion_tokens=written,
     )
 
 
-def _sampling(sampling: Sampling, dialect: Dialect) -> dict[str, Any]:
-    values = dataclasses.asdict(sampling) | {"top_k": sampling.top_k or None}
-    return {dialect.renamed.get(key, key): values[key] for key in dialect.sampling if values[key] is not None}
+def messages(chat: Chat, turn: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [{"role": "system", "content": chat.system}, turn] if chat.system else [turn]
+
+
+def sampling(wanted: Sampling, dialect: Dialect) -> dict[str, Any]:
+    # Left out, top_k would be the server's own default, which is 20 to 50.
+    values = vars(wanted) | {"top_k": wanted.top_k or (dialect.every_token if wanted.temperature else None)}
+    return {
+        dialect.renamed.get(name, name): value
+        for name, value in values.items()
+        if name in dialect.takes and value is not None
+    }
+
+
+def frame_times(clip: Clip) -> dict[str, Any]:
+    """As the metadata of a video in vLLM."""
+    indices = [round(time * _CLIP_RATE) for time in clip.times]
+    return {"fps": _CLIP_RATE, "frames_indices": indices, "total_num_frames": max(indices[-1] + 1, len(indices))}
+
+
+def encoded(picture: Picture) -> str:
+    return base64.b64encode(picture.jpeg).decode("ascii")
 
 
 def _content(part: Part) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     if isinstance(part, Picture):
-        return {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{_base64(part)}"}}
-    frames = ",".join(map(_base64, part.pictures))
+        return {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded(part)}"}}
+    frames = ",".join(map(encoded, part.pictures))
     return {"type": "video_url", "video_url": {"url": f"data:video/jpeg;base64,{frames}"}}
-
-
-def _base64(picture: Picture) -> str:
-    return base64.b64encode(picture.jpeg).decode("ascii")
 
 
 def _text(value: object) -> str:

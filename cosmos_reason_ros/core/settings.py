@@ -105,6 +105,11 @@ class Settings:
     api_key_env: str = parameter("COSMOS_API_KEY", "The name of the variable that holds the server's API key.")
     context_tokens: int = parameter(0, "The model's context length. 0: ask the server.", within=(0, 10_000_000))
     max_images: int = parameter(0, "Most images that the server takes in a request. 0: not known.", within=(0, 10_000))
+    request_image_tokens: int = parameter(
+        0, "Most image tokens that the server takes in a request. 0: as its backend assumes.", within=(0, 10_000_000)
+    )
+    batch_program: str = parameter("", "For a batch backend: llm_inference, or the Python that has the tool.")
+    batch_args: str = parameter("", "Further flags for a batch backend's tool, written as in a shell.")
     timeout_sec: float = parameter(60.0, "Deadline of an inference, waiting included.", within=(0.001, _DAY))
     max_concurrency: int = parameter(1, "Inferences in flight at once.", within=(1, 256))
     autostart: bool = parameter(True, "Configure and activate without a lifecycle manager.")

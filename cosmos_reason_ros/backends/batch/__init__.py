@@ -1,0 +1,1 @@
+"""Tools that answer many requests in one run, for `ask` and `eval`."""

@@ -1,0 +1,110 @@
+"""Gathers the requests that arrive together into one run of a tool."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Hashable, Sequence
+from dataclasses import dataclass
+
+from cosmos_reason_ros.backends.omissions import Omissions
+from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk
+from cosmos_reason_ros.core.errors import BackendError, ReasonError
+from cosmos_reason_ros.core.settings import Settings
+
+Outcome = Chunk | ReasonError
+
+_CLOSED = "The backend was closed before it answered."
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    chat: Chat
+    outcome: "asyncio.Future[Outcome]"
+
+
+class BatchBackend(ABC):
+    takes: tuple[str, ...]
+    """As in a dialect."""
+    quiet_sec = 1.0
+    """A run starts once no request has arrived for this long. Frames arrive one by one, as they are encoded."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._omissions = Omissions(settings.backend)
+        self._found: Capabilities | None = None
+        self._opening = asyncio.Lock()
+        self._waiting: list[_Job] = []
+        self._arrivals = 0
+        self._runner: asyncio.Task[None] | None = None
+
+    @abstractmethod
+    async def open(self) -> Capabilities:
+        """Find the tool and the model, so that a mistake shows before any long work."""
+
+    @abstractmethod
+    async def run(self, chats: Sequence[Chat]) -> list[Outcome]:
+        """One outcome for each chat. Cancelling the call stops the tool."""
+
+    def shared(self, chat: Chat) -> Hashable:  # noqa: ARG002
+        """What the tool sets for a whole run. Chats that differ in it go in separate runs."""
+        return None
+
+    async def connect(self) -> Capabilities:
+        async with self._opening:
+            self._found = self._found or await self.open()
+        return self._found
+
+    async def generate(self, chat: Chat) -> AsyncGenerator[Chunk, None]:
+        self._omissions.note(chat, self.takes)
+        job = _Job(chat, asyncio.get_running_loop().create_future())
+        self._waiting.append(job)
+        self._arrivals += 1
+        if self._runner is None or self._runner.done():
+            self._runner = asyncio.create_task(self._work())
+        outcome = await job.outcome
+        if isinstance(outcome, ReasonError):
+            raise outcome
+        yield outcome
+
+    async def close(self) -> None:
+        self._found = None
+        if self._runner:
+            self._runner.cancel()
+            await asyncio.wait([self._runner])
+        _fail(self._waiting, _CLOSED)
+
+    async def _work(self) -> None:
+        while self._waiting:
+            seen = None
+            while seen != self._arrivals:
+                seen = self._arrivals
+                await asyncio.sleep(self.quiet_sec)
+            wanted = [job for job in self._waiting if not job.outcome.done()]
+            key = self.shared(wanted[0].chat) if wanted else None
+            jobs = [job for job in wanted if self.shared(job.chat) == key]
+            self._waiting = [job for job in wanted if job not in jobs]
+            if jobs:
+                await self._answer(jobs)
+
+    async def _answer(self, jobs: list[_Job]) -> None:
+        running = asyncio.create_task(self.run([job.chat for job in jobs]))
+        abandoned = asyncio.create_task(asyncio.wait([job.outcome for job in jobs]))
+        problem = _CLOSED
+        try:
+            await asyncio.wait([running, abandoned], return_when=asyncio.FIRST_COMPLETED)
+            for job, outcome in zip(jobs, running.result() if running.done() else (), strict=running.done()):
+                if not job.outcome.done():
+                    job.outcome.set_result(outcome)
+        except ReasonError as error:
+            problem = str(error)
+        except Exception as error:  # noqa: BLE001 - every caller is owed an ending
+            problem = f"The run of {self.settings.backend} failed: {error!r}. Check its version, and the free disk."
+        finally:
+            _fail(jobs, problem)
+            running.cancel()
+            await asyncio.wait([running])
+
+
+def _fail(jobs: list[_Job], problem: str) -> None:
+    for job in jobs:
+        if not job.outcome.done():
+            job.outcome.set_result(BackendError(problem))

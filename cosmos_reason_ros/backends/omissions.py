@@ -1,0 +1,30 @@
+"""Says once what a backend cannot do as it was asked."""
+
+import logging
+from collections.abc import Collection
+
+from cosmos_reason_ros.backends.protocol import Chat
+from cosmos_reason_ros.core.families import Sampling
+
+log = logging.getLogger(__name__)
+
+_NEUTRAL = vars(Sampling())
+_INSTEAD = {
+    "logprobs": "verdicts have no probability, and yes_above and no_below do nothing",
+    "json_schema": "the schema is only asked for in the prompt, and checked afterwards",
+}
+
+
+class Omissions:
+    def __init__(self, backend: str) -> None:
+        self._backend = backend
+        self._told: set[str] = set()
+
+    def note(self, chat: Chat, takes: Collection[str]) -> None:
+        asked = [name for name, value in vars(chat.sampling).items() if value != _NEUTRAL[name]]
+        asked += ["logprobs"] * bool(chat.top_logprobs) + ["json_schema"] * (chat.json_schema is not None)
+        for name in asked:
+            if name not in takes and name not in self._told:
+                self._told.add(name)
+                instead = _INSTEAD.get(name) or f"the value {getattr(chat.sampling, name)} has no effect"
+                log.warning("The %s backend cannot take %s: %s.", self._backend, name, instead)
