@@ -5,6 +5,10 @@ RUN := tools/run
 setup:
 	@tools/setup
 
+# MODEL= and VIDEO= reach the script through the environment.
+demo: setup
+	@$(RUN) python tools/demo.py
+
 lint: setup
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import contextlib
+import ctypes
 import queue
 import re
 import threading
@@ -19,7 +20,7 @@ from cosmos_reason_ros.core.settings import Settings
 
 RETRY_SEC = 10.0
 """A failed load is not repeated sooner than this, however often the health check asks."""
-_EXIT_SEC = 1.0
+_EXIT_SEC = 1.5
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,14 @@ class _Worker:
         self.jobs.put(None)
 
     def _before_exit(self) -> None:
-        # Python ends a daemon thread when it next takes the GIL, which aborts the process if that is inside torch.
+        """Python ends a daemon thread where it stands: inside torch that aborts, and inside an import it hangs."""
         self.stop()
-        self._thread.join(_EXIT_SEC)
+        deadline = time.monotonic() + _EXIT_SEC
+        while self._thread.is_alive() and time.monotonic() < deadline:
+            if not self.loaded.done():  # Loading looks at no flag, so it is interrupted as Ctrl-C would.
+                thread = ctypes.c_ulong(self._thread.ident or 0)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
+            self._thread.join(_EXIT_SEC / 4)
 
     def _run(self, settings: Settings) -> None:
         try:

@@ -60,6 +60,11 @@ def plan_load(settings: Settings) -> Plan:
         return Plan(name, checkpoint, placement, config, checkpoint.options | trust, is_fp8)
 
 
+def download(plan: Plan) -> None:
+    with _explained(plan.name):
+        plan.checkpoint.fetch_weights()
+
+
 def load(plan: Plan) -> tuple[Any, Any]:
     """The model and its processor."""
     source = plan.checkpoint.source
@@ -67,7 +72,7 @@ def load(plan: Plan) -> tuple[Any, Any]:
         processor = transformers.AutoProcessor.from_pretrained(source, **plan.options)
         if not getattr(processor, "chat_template", None) or not hasattr(processor, "image_processor"):
             raise NotReadyError(f"{plan.name} lacks its chat template or image processor. Copy all of its files.")
-        plan.checkpoint.fetch_weights()
+        download(plan)
         log.info("Loading %s on %s.", plan.name, plan.placement)
         transformers.logging.disable_progress_bar()
         model, report = transformers.AutoModelForImageTextToText.from_pretrained(
