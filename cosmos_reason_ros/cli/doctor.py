@@ -30,7 +30,8 @@ _SLOW_CAMERA_HZ = 2.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--image-topic", metavar="TOPIC", help="Instead of the first camera's.")
     parser.add_argument("--namespace", default="/cosmos", help="The node's, for topics that are relative to it.")
-    parser.add_argument("--wait", type=float, default=3.0, metavar="SEC", help="For a camera's frames. Default: 3.")
+    # DDS repeats its announcements every 3 s, and the first is often missed.
+    parser.add_argument("--wait", type=float, default=8.0, metavar="SEC", help="For a camera's frames. Default: 8.")
     add_deployment_flags(parser)
     add_model_flags(parser)
 

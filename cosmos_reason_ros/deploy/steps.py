@@ -168,8 +168,8 @@ class Chain:
     def _quantize_for_edgellm(self) -> None:
         if self._has == "weights" and (scheme := self._scheme(_EDGELLM)):
             output, out = self._next(f"edgellm-{self._checkpoint.quantization}")
-            paths = ("--model_dir", self.result, "--output_dir", out)
-            command = ("tensorrt-edgellm-quantize", "llm", *paths, "--quantization", scheme)
+            paths: Command = ("--model_dir", self.result, "--output_dir", out)
+            command: Command = ("tensorrt-edgellm-quantize", "llm", *paths, "--quantization", scheme)
             self._add(Step(name="quantize", commands=(command,), source=self.result, output=output, makes=_WEIGHTS))
 
     def _build_engines(self) -> None:

@@ -52,6 +52,7 @@ def _actions(context: LaunchContext, target: Any, parameters: Mapping[str, Any] 
         package="cosmos_reason_ros",
         executable="reasoner",
         name="reasoner",
+        exec_name="reasoner",
         namespace=plan.namespace,
         parameters=[file.name],
         prefix=shlex.quote(plan.python) if plan.python else None,

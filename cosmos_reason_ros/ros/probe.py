@@ -22,6 +22,7 @@ from cosmos_reason_ros.frames.serialized import read_frame
 from cosmos_reason_ros.ros.feed import Feed
 
 _ENOUGH_FRAMES = 30
+_RATE_SEC = 2.5
 _AT_ONCE: Any = SimpleNamespace(post=lambda work: work())
 
 
@@ -41,7 +42,7 @@ def describe_ros() -> str:
 
 
 def watch_camera(camera: CameraSettings, namespace: str, seconds: float) -> Sighting:
-    """Waits up to `seconds` for the first frame, and as long again for the rate."""
+    """Waits up to `seconds` for the first frame, then a little longer for the rate."""
     times: list[float] = []
     newest: list[tuple[bytes, str]] = []
 
@@ -53,7 +54,7 @@ def watch_camera(camera: CameraSettings, namespace: str, seconds: float) -> Sigh
         validate_topic_name(camera.image_topic)
         feed = Feed(node, _AT_ONCE, camera.image_topic, receive, reliable=camera.reliable, is_open=lambda: True)
         start, hint = time.monotonic(), ""
-        while time.monotonic() < (times[0] if times else start) + seconds and len(times) < _ENOUGH_FRAMES:
+        while time.monotonic() < (times[0] + _RATE_SEC if times else start + seconds) and len(times) < _ENOUGH_FRAMES:
             hint = hint if times else feed.discover()
             executor.spin_once(timeout_sec=0.1)
     if not times:

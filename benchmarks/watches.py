@@ -1,0 +1,82 @@
+"""What three more watches on a camera cost: the installed node, a real llama-server, and SmolVLM.
+
+Every frame of the camera differs, and the streams run as fast as the server allows. A round is one answer for each
+watch. The first run builds llama-server, which takes several minutes.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import skimage.data
+
+from benchmarks.figure import Figure, show
+from cosmos_reason_ros.msg import Inference, Verdict
+from test.support.llama import llama_server, smolvlm_gguf
+from test.support.robot import Robot, image_message
+
+WATCHES = {
+    "person": "Is there a person in the image?",
+    "flag": "Is there a flag in the image?",
+    "dog": "Is there a dog in the image?",
+    "car": "Is there a car in the image?",
+}
+TURNS = 3
+ROUNDS = 2
+CAMERA_HZ = 5
+
+
+def measure() -> list[Figure]:
+    with tempfile.TemporaryDirectory() as folder, llama_server(smolvlm_gguf(), build="optimised") as url:
+        robot = Robot(Path(folder))
+        try:
+            streams = {name: {"task": "watch", "prompt": prompt, "rate_hz": 100.0} for name, prompt in WATCHES.items()}
+            robot.start(backend="llamacpp", base_url=url, streams=list(WATCHES), stream=streams)
+            robot.ready()
+            camera = _Camera(robot)
+            turns = [[_round_sec(robot, camera, list(WATCHES)[:count]) for count in (1, 4)] for _ in range(TURNS)]
+        finally:
+            robot.close()
+    one, four = map(statistics.median, zip(*turns, strict=True))
+    return [Figure("Four watches on a frame against one, llama-server", four, "s", baseline=one, at_most=1.3)]
+
+
+class _Camera:
+    """Pans across a photograph."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._camera = robot.camera(rate_hz=0)
+        self._photograph = cv2.resize(skimage.data.astronaut()[..., ::-1], (640, 480))
+
+    def send(self) -> None:
+        self._camera.send(image_message(np.roll(self._photograph, len(self._camera.stamps), axis=1)))
+        time.sleep(1 / CAMERA_HZ)
+
+
+def _round_sec(robot: Robot, camera: _Camera, names: list[str]) -> float:
+    """Timed from the end of one round to the end of a later one, so that starting up does not count."""
+    began = time.time()
+    times: list[float] = []
+
+    def note(inference: Inference) -> None:
+        if inference.status == Inference.STATUS_OK and time.time() - inference.latency_sec > began:
+            times.append(time.monotonic())
+
+    subscriptions = [robot.node.create_subscription(Inference, "/cosmos/inferences", note, 100)]
+    subscriptions += [robot.listen(Verdict, name).subscription for name in names]
+    last = len(names) * (ROUNDS + 1) - 1
+    while len(times) <= last:
+        if time.time() - began > 300:
+            raise RuntimeError(f"The watches did not answer.\n{robot.logs()}")
+        camera.send()
+    for subscription in subscriptions:
+        robot.node.destroy_subscription(subscription)
+    return (times[last] - times[len(names) - 1]) / ROUNDS
+
+
+if __name__ == "__main__":
+    sys.exit(show(measure()))

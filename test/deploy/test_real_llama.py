@@ -1,0 +1,108 @@
+"""The installed node and the commands against a real llama-server, which `serve` starts on the tiny Qwen3-VL."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from cosmos_reason_ros.cli.main import main
+from cosmos_reason_ros.core.settings import Settings
+from cosmos_reason_ros.deploy.deployment import Deployment
+from cosmos_reason_ros.deploy.targets import load_target, target_names
+from cosmos_reason_ros.msg import Caption, Inference
+from test.support.llama import free_port, llama_server
+from test.support.robot import image_message, options, stamp_ns
+from test.support.scenes import scene
+
+# The first run installs the server and converts the model.
+pytestmark = pytest.mark.timeout(900)
+KEY = {"COSMOS_API_KEY": "key-of-the-test"}
+MACHINE = ("COSMOS_REASON_HOME", "NGC_CLI_HOME", "PATH")
+
+
+@pytest.fixture(scope="module")
+def url(llama):
+    with llama_server(llama.model, env=KEY) as started:
+        yield started
+
+
+def test_node_answers_about_a_1080p_camera_with_the_tokens_that_it_predicted(robot, url):
+    camera = robot.camera(image_message(scene(1920, 1080)), rate_hz=5)
+    robot.start(backend="llamacpp", base_url=url, environment=KEY, stream={"caption": {"max_tokens": 4}})
+    robot.ready()
+    question = {"prompt": "What is there?", "options": options(max_tokens=4, max_image_tokens=128)}
+    small = robot.ask(**question).inference
+    large = robot.ask(**question | {"options": options(max_tokens=4, max_image_tokens=320)}).inference
+
+    assert small.status in (Inference.STATUS_OK, Inference.STATUS_TRUNCATED), small.message
+    assert (small.model, small.image_width, small.completion_tokens) == ("tiny-qwen3-vl", 1920, 4)
+    assert small.answer
+    assert stamp_ns(small) in camera.stamps
+    predicted = [int(item.value) for each in (small, large) for item in each.extras if item.key == "image_tokens"]
+    assert large.prompt_tokens - small.prompt_tokens == predicted[1] - predicted[0] > 0
+    assert stamp_ns(robot.listen(Caption, "caption").first()) in camera.stamps
+
+
+def test_doctor_passes_a_working_robot_and_times_a_request(robot, url, llama):
+    robot.camera(topic="/front/image", rate_hz=20)
+    flags = ["--target", "laptop_gguf", "--checkpoint", llama.model, "--base-url", url]
+    path = f"{llama.programs}{os.pathsep}{os.environ['PATH']}"
+    doctor = robot.run(
+        [sys.executable, "-m", "cosmos_reason_ros", "doctor", *flags, "--image-topic", "/front/image"], PATH=path, **KEY
+    )
+    assert doctor.popen.wait(60) == 0, doctor.log
+    assert re.search(r"ok +camera +/front/image: \d+x\d+ bgr8 at [\d.]+ Hz", doctor.log)
+    assert re.search(r"ok +model +tiny-qwen3-vl, of the qwen3_vl family", doctor.log)
+    assert re.search(r"ok +request +[\d.]+ s for \d+ tokens in and 32 out", doctor.log)
+
+
+@pytest.mark.parametrize(
+    ("key", "flags", "message"),
+    [
+        ("", [], "COSMOS_API_KEY"),
+        (KEY["COSMOS_API_KEY"], ["--model", "other"], "tiny-qwen3-vl"),
+        (KEY["COSMOS_API_KEY"], ["--backend", "vllm"], "Set backend to llamacpp"),
+    ],
+)
+def test_doctor_names_what_is_wrong_between_settings_and_server(
+    url, capsys, monkeypatch, tmp_path, key, flags, message
+):
+    monkeypatch.setenv("COSMOS_API_KEY", key)
+    (tmp_path / "blind.yaml").write_text("/**: {ros__parameters: {cameras: [], streams: []}}")
+    settings = ["--params-file", str(tmp_path / "blind.yaml"), "--backend", "llamacpp", "--base-url", url]
+    assert main(["doctor", *settings, *flags]) == 1
+    assert re.search(f"FAIL (server|request) .*{message}", capsys.readouterr().out)
+
+
+def test_doctor_names_each_fix_on_a_bare_machine(robot, machine):
+    robot.camera(topic="/front/image")
+    flags = ["--target", "thor_fp8", "--base-url", f"http://127.0.0.1:{free_port()}/v1", "--wait", "4"]
+    doctor = robot.run(
+        [sys.executable, "-m", "cosmos_reason_ros", "doctor", *flags], **{name: os.environ[name] for name in MACHINE}
+    )
+    assert doctor.popen.wait(60) == 1
+    fixes = (
+        "seen: /front/image",
+        "apt install docker",
+        "ngc config set",
+        "prepare --target thor_fp8",
+        "serve --target",
+    )
+    assert [fix for fix in fixes if fix not in doctor.log] == [], doctor.log
+
+
+@pytest.mark.parametrize("target", [name for name in target_names() if load_target(name).server == "llamacpp"])
+def test_llama_server_knows_the_flags_of_each_target(llama, target):
+    command = Deployment(load_target(target), runner="process").server(Settings()).command
+    # It reads its flags in order, so the last one ends it only if all others were good.
+    done = subprocess.run([llama.programs / command[0], *command[1:], "--version"], capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def test_flag_that_llama_server_refuses_shows_its_own_words(llama, machine, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(llama.programs), prepend=os.pathsep)
+    flags = ["--checkpoint", str(llama.model), "--port", str(free_port()), "--server-args=--no-such-flag"]
+    assert main(["serve", "--target", "laptop_gguf", *flags]) == 1
+    assert "invalid argument: --no-such-flag" in capsys.readouterr().err
