@@ -1,6 +1,6 @@
 RUN := tools/run
 
-.PHONY: setup demo lint test
+.PHONY: bench soak setup demo lint test
 
 setup:
 	@tools/setup
@@ -14,6 +14,12 @@ lint: setup
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+bench: setup
+	$(RUN) python -m benchmarks $(ARGS)
+
+soak: setup
+	$(RUN) python -m benchmarks.soak $(ARGS)
 
 test: lint
 	$(RUN) python -m pytest
