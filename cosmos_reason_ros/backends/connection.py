@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -45,11 +46,17 @@ class Connection:
     def open(self) -> None:
         """Blocks for as long as the import takes."""
         self._openai = openai = require("openai")
-        self._httpx = require(openai.Timeout.__module__.partition(".")[0])  # httpx or httpx2, by its version
+        # httpx or httpx2, by the client's version.
+        base = next(kind for kind in openai.DefaultAsyncHttpxClient.__mro__ if kind.__name__ == "AsyncClient")
+        self._httpx = require(base.__module__.partition(".")[0])
         # A proxy named in the environment cannot reach this machine's own server.
         local = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
         transport = openai.DefaultAsyncHttpxClient(
-            trust_env=not local, follow_redirects=False, event_hooks={"response": [_bound]}
+            trust_env=not local,
+            # Loading the certificates is slow, and of no use without TLS. An empty store trusts nobody.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local and self.url.startswith("http:") else True,
+            follow_redirects=False,
+            event_hooks={"response": [_bound]},
         )
         # The engine owns deadlines, and a retry would answer about an old frame.
         self._client = openai.AsyncOpenAI(
