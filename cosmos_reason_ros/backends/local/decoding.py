@@ -13,6 +13,7 @@ from cosmos_reason_ros.backends.local.drafts import Drafter, Path
 
 _MASK_ROWS = 512
 """Branches need a mask, which over a longer prompt would cost more than they save."""
+_PER_TOKEN = {"input_ids", "attention_mask", "mm_token_type_ids"}
 
 
 class UnsupportedError(Exception):
@@ -53,17 +54,21 @@ class Decoder:
     def decode(
         self, inputs: dict[str, Any], media: object, answer: Answer, drafter: Drafter | None, skeleton: Sequence[int]
     ) -> None:
-        """`media` stands for the pictures, and is equal only where they are the same."""
+        """`media` lists the pictures and clips that `inputs` was made from."""
+        prompt = inputs["input_ids"][0].tolist()
+        if media and self._media_tokens.isdisjoint(prompt):
+            raise UnsupportedError("its configuration does not name its image token")
         if media == self._media:
             inputs = {name: value for name, value in inputs.items() if not name.startswith("pixel_")}
         else:
             self.forget()
-        prompt = inputs["input_ids"][0].tolist()
         arguments = self._model.generate(**inputs, max_new_tokens=answer.limit, custom_generate=_prepared)
         cache_name = _cache_name(arguments)
         if media != self._media:
             self._media = media
-            self._encoded = {k: v for k, v in arguments.items() if k.startswith(("pixel_", "mm_encoder_outputs"))}
+            self._encoded = {
+                name: arguments[name] for name in arguments.keys() & {*inputs, "mm_encoder_outputs"} - _PER_TOKEN
+            }
         done = self._reusable(prompt)
         self._prompt = prompt[:done]
         if not done:
@@ -73,7 +78,7 @@ class Decoder:
         later = positions[..., -1:] + torch.arange(1, answer.limit + 1, device=positions.device)
         positions = torch.cat([positions, later], dim=-1)
         pending = prompt[done:]
-        extras = {} if done else {k: v for k, v in inputs.items() if k.endswith("_grid_thw")} | self._encoded
+        extras = {} if done else self._encoded
         while not answer.finish:
             draft = drafter.propose(answer.tokens, skeleton, branch=len(pending) <= _MASK_ROWS) if drafter else []
             room = answer.limit - len(answer.tokens)

@@ -20,12 +20,13 @@ class Checkpoint:
     source: str
     """A folder or a hub id."""
     revision: str | None = None
-    offline: bool = False
+    offline: str = ""
+    """Why the hub cannot be used, if it cannot."""
 
     @property
     def options(self) -> dict[str, Any]:
         """For `from_pretrained`."""
-        return {"revision": self.revision or "main", "local_files_only": self.offline}
+        return {"revision": self.revision or "main", "local_files_only": bool(self.offline)}
 
     def file(self, name: str) -> Path | None:
         """One of its files, downloaded if need be; None if it has no such file."""
@@ -41,9 +42,13 @@ class Checkpoint:
 
     def fetch_weights(self) -> None:
         """One file at a time: transformers would use a thread pool, which the process cannot exit without."""
+        if Path(self.source).is_dir() or _cached(self.source, "pytorch_model.bin", self.revision):
+            return
         shards = self.json("model.safetensors.index.json").get("weight_map", {}).values()
         for name in sorted(set(shards)) or ["model.safetensors"]:
-            if not (self.offline or _cached(self.source, name, self.revision)):
+            if not _cached(self.source, name, self.revision):
+                if self.offline:
+                    raise NotReadyError(f"The cache has only a part of {self.source}. {self.offline}")
                 log.info("Downloading %s of %s to %s.", name, self.source, constants.HF_HUB_CACHE)
                 self.file(name)
 
@@ -53,7 +58,7 @@ def find_checkpoint(name: str, revision: str = "") -> Checkpoint:
     if path.is_dir():
         if not (path / "config.json").is_file():
             raise NotReadyError(f"{path} has no config.json. Set model to the folder that holds the checkpoint's.")
-        return Checkpoint(str(path), offline=True)
+        return Checkpoint(str(path))
     if path.is_file():
         raise NotReadyError(f"{path} is a file. Set model to a checkpoint's folder; GGUF needs the llamacpp backend.")
     try:
@@ -66,10 +71,11 @@ def find_checkpoint(name: str, revision: str = "") -> Checkpoint:
         # Asked once here, because transformers would wait for a missing network again at each file.
         hub.get_hf_file_metadata(url, timeout=_PATIENCE_SEC)
     except Exception as error:
+        reason = _explain(name, revision, error)
         if not _cached(name, "config.json", revision or None):
-            raise NotReadyError(_explain(name, revision, error)) from error
+            raise NotReadyError(reason) from error
         log.info("The hub does not give %s now, so the copy in the cache is used.", name)
-        return Checkpoint(name, revision or None, offline=True)
+        return Checkpoint(name, revision or None, offline=reason)
     return Checkpoint(name, revision or None)
 
 
@@ -95,6 +101,6 @@ def _explain(name: str, revision: str, error: Exception) -> str:
         return f"The hub refuses {name} (HTTP {status}). Check that you can open {page}, then {log_in}."
     cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else f"{constants.ENDPOINT} does not answer"
     return (
-        f"{name} is not in the cache, and {cause} ({f'HTTP {status}' if status else type(error).__name__}). "
+        f"{name} cannot be downloaded: {cause} ({f'HTTP {status}' if status else type(error).__name__}). "
         f"Go online once, or copy the checkpoint here and set model to its folder."
     )

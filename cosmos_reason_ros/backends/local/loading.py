@@ -68,11 +68,11 @@ def download(plan: Plan) -> None:
 def load(plan: Plan) -> tuple[Any, Any]:
     """The model and its processor."""
     source = plan.checkpoint.source
+    download(plan)
     with _explained(plan.name):
         processor = transformers.AutoProcessor.from_pretrained(source, **plan.options)
         if not getattr(processor, "chat_template", None) or not hasattr(processor, "image_processor"):
             raise NotReadyError(f"{plan.name} lacks its chat template or image processor. Copy all of its files.")
-        download(plan)
         log.info("Loading %s on %s.", plan.name, plan.placement)
         transformers.logging.disable_progress_bar()
         model, report = transformers.AutoModelForImageTextToText.from_pretrained(

@@ -59,7 +59,7 @@ class LocalModel:
         except ReasonError as error:
             send(error.with_traceback(None))
             return
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             log.debug("The model failed.", exc_info=True)
             failure = self._explain(error)
         else:

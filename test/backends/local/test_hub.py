@@ -101,5 +101,12 @@ def test_token_without_access_is_told_apart_and_never_shown(hub, monkeypatch):
 
 def test_no_network_and_no_copy_is_explained(hub):
     unplug(hub)
-    with pytest.raises(NotReadyError, match=r"not in the cache.*Go online once"):
+    with pytest.raises(NotReadyError, match=r"cannot be downloaded.*Go online once"):
         find_checkpoint("lab/tiny")
+
+
+def test_half_downloaded_model_with_no_network_is_explained(hub):
+    find_checkpoint("lab/tiny", "v2").file("config.json")
+    unplug(hub)
+    with pytest.raises(NotReadyError, match=r"only a part of lab/tiny.*Go online once"):
+        find_checkpoint("lab/tiny", "v2").fetch_weights()
