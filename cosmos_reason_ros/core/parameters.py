@@ -10,6 +10,7 @@ from typing import Any, get_args, get_origin
 from cosmos_reason_ros.core import limits
 from cosmos_reason_ros.core.errors import BadRequestError
 
+_LISTED = 32
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of names"}
 
 
@@ -81,5 +82,6 @@ def unknown(what: str, name: str, known: Iterable[str]) -> BadRequestError:
     """The error for a name that is not among the known ones."""
     known = list(known)
     near = closest(name, known)
-    fix = f"Did you mean {near}?" if near else f"Choose from: {', '.join(known) or '(none)'}."
+    listed = ", ".join(known if len(known) <= _LISTED else [*known[:_LISTED], "and more"])
+    fix = f"Did you mean {near}?" if near else f"Choose from: {listed or '(none)'}."
     return BadRequestError(f"Unknown {what} {brief(name)}. {fix}")

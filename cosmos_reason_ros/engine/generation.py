@@ -1,6 +1,7 @@
 """One pass of the model over a chat, followed as it streams and stopped as soon as more would not help."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -18,15 +19,17 @@ from cosmos_reason_ros.tasks.task import Answer, Reading, Scene, Task
 Listener = Callable[[str, str], object]
 """Gets each piece of reasoning and of the answer."""
 
-_RECHECK_GROWTH = 1.02
-"""A long answer is read again only once it has grown by this factor, which keeps the total work linear."""
+_REREADS = 8
+"""An answer is parsed early for at most this many times its length, which keeps the total work linear."""
+_TAIL_CHARS = 2000
+_LIST_END = re.compile(r"\}[\s,]*\]")
 
 
 class Generation:
     def __init__(self, task: Task, scene: Scene, chat: Chat, listener: Listener | None) -> None:
         self._task, self._scene, self._chat, self._listener = task, scene, chat, listener
         self._reply = Reply(opened=chat.think and scene.family.switch is Switch.TEMPLATE)
-        self._checked = 0
+        self._reread = 0
         self._complete = False
         self._cut = ""
         self._json = ""
@@ -89,12 +92,24 @@ class Generation:
     def _is_complete(self) -> bool:
         # With thinking on, text before the first tag may yet turn out to be the trace.
         settled = not self._chat.think or self._reply.reasoning
-        size = self._reply.length
-        if self._task.skeleton and settled and not self._scene.query.json_schema and size >= self._checked:
-            self._checked = size + int(len(self._reply.answer) * (_RECHECK_GROWTH - 1)) * (size > 2000)
+        if not self._task.skeleton or not settled or self._scene.query.json_schema:
+            return False
+        text = self._reply.answer
+        if self._reread <= _REREADS * len(text) and self._may_be_complete(text):
+            self._reread += len(text)
             with suppress(UnparseableError):
-                return self._task.parse(Answer(self._reply.answer, cut=True), self._scene).complete
+                return self._task.parse(Answer(text, cut=True), self._scene).complete
         return False
+
+    def _may_be_complete(self, text: str) -> bool:
+        """Signs that cost far less than parsing: the list has closed, it is long enough, or its last entry recurs."""
+        wanted, tail = self._scene.query.max_objects or len(self._scene.regions), text[-_TAIL_CHARS:]
+        coordinates = tail[tail.rfind("[") : tail.rfind("]") + 1]
+        return bool(
+            _LIST_END.search(tail[-100:])
+            or (wanted and max(text.count("}"), text.count("]")) >= wanted)
+            or (coordinates and tail.count(coordinates) > 2)
+        )
 
     def _text(self) -> str:
         """A one-word verdict always ends at the token limit, so a server's reasoning parser never lets go of it."""

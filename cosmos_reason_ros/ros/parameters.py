@@ -9,7 +9,7 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 
 from cosmos_reason_ros.backends.registry import check_live
 from cosmos_reason_ros.core.errors import BadRequestError, ReasonError
-from cosmos_reason_ros.core.parameters import Declaration, declarations
+from cosmos_reason_ros.core.parameters import Declaration, declarations, unknown
 from cosmos_reason_ros.core.settings import CameraSettings, Settings, StreamSettings
 from cosmos_reason_ros.streams.stream import resolve_streams
 
@@ -42,16 +42,22 @@ class Parameters:
         return resolve_streams(settings)
 
     def _set(self, parameters: list[Any]) -> Any:
-        changes: Mapping[str, object] = {p.name: _plain(p.value) for p in parameters if p.name.startswith("stream.")}
-        if changes:
-            try:
-                settings = Settings.from_parameters({**self.settings.to_parameters(), **changes})
-                self.settings, self.streams = settings, self._checked(settings)
-            except ReasonError as error:
-                return SetParametersResult(successful=False, reason=str(error))
-        for stream in {name.split(".")[1] for name in changes}:
-            self.changed(stream, self.streams[stream])
+        try:
+            self._apply({parameter.name: _plain(parameter.value) for parameter in parameters})
+        except ReasonError as error:
+            return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)
+
+    def _apply(self, values: Mapping[str, object]) -> None:
+        current = self.settings.to_parameters()
+        for name in values.keys() - current.keys():
+            if not self._node.has_parameter(name) and not name.startswith("qos_overrides."):
+                raise unknown("parameter", name, current)
+        if changes := {name: value for name, value in values.items() if name.startswith("stream.")}:
+            settings = Settings.from_parameters(current | changes)
+            self.settings, self.streams = settings, self._checked(settings)
+            for stream in {name.split(".")[1] for name in changes}:
+                self.changed(stream, self.streams[stream])
 
 
 def _plain(value: object) -> object:

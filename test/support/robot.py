@@ -16,6 +16,8 @@ from pathlib import Path
 import rclpy
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray, KeyValue
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
@@ -194,6 +196,10 @@ class Robot:
     def set(self, name, value):
         request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
         return self.result(self.call_async(SetParameters, "reasoner/set_parameters", request)).results[0]
+
+    def change(self, transition):
+        request = ChangeState.Request(transition=Transition(id=getattr(Transition, f"TRANSITION_{transition}")))
+        return self.result(self.call_async(ChangeState, "reasoner/change_state", request)).success
 
     def health(self, name, words="", timeout=20.0):
         """The next diagnostic of this name, such as `backend`, whose message has these words."""

@@ -1,0 +1,135 @@
+"""Mixed streams and requests on one node, with one fault after another: nothing may be lost or grow."""
+
+import argparse
+import itertools
+import statistics
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+
+import psutil
+from rclpy.action import ActionClient
+from sensor_msgs.msg import CompressedImage
+from std_msgs.msg import String
+from vision_msgs.msg import Detection2DArray
+
+from benchmarks.figure import Figure, show
+from benchmarks.rig import new_robot, own_memory_mb
+from cosmos_reason_ros.action import Reason
+from cosmos_reason_ros.core.errors import Status
+from cosmos_reason_ros.msg import Caption, EventArray, Plan, Verdict
+from test.support.faults import FAULTS, UPSETS, inactive
+from test.support.robot import Robot, image_message, options, stamp_ns
+from test.support.scenes import scene
+from test.support.server import FakeServer
+
+FAULT_SEC, CALM_SEC, BURST = 5.0, 3.0, 200
+STREAMS = {
+    "detections": {"rate_hz": 2, "tracks": True, "overlay": True},
+    "caption": {"min_change": 0.02},
+    "plan": {},
+    "events": {"window_sec": 2, "rate_hz": 0.5},
+    "red": {"task": "watch", "prompt": "Red?", "rate_hz": 4, "priority": 1, "max_result_age_sec": 1},
+}
+TOPICS = {
+    "detections/tracks": Detection2DArray,
+    "detections/overlay/compressed": CompressedImage,
+    "caption": Caption,
+    "plan": Plan,
+    "events": EventArray,
+}
+CALLS = [
+    {"prompt": "What is there?"},
+    {"task": "point", "prompt": "the box"},
+    {"task": "caption", "options": options(window_sec=1)},
+    {"prompt": "And here?", "images": [image_message(scene(), "jpeg")]},
+    {"task": "nonsense"},
+]
+
+
+class Soak:
+    def __init__(self, robot: Robot, server: FakeServer) -> None:
+        self.robot, self.server = robot, server
+        self.node = robot.start(server, timeout_sec=10, max_concurrency=4, streams=list(STREAMS), stream=STREAMS)
+        self.camera = robot.camera(image_message(scene(1280, 720), "rgb8"), rate_hz=15)
+        for topic, kind in TOPICS.items():
+            robot.node.create_subscription(kind, f"/cosmos/{topic}", lambda _: None, 1)
+        self.verdicts, self.detections = robot.listen(Verdict, "red"), robot.listen(Detection2DArray, "detections")
+        self.goal, self.action = robot.publisher(String, "goal"), ActionClient(robot.node, Reason, "/cosmos/reason")
+        robot.until(self.action.server_is_ready)
+        self.calls, self.sent, self.replies = itertools.cycle(CALLS), 0, Counter()
+        self.recoveries, self.invented, self.samples = [], 0, []
+
+    def call(self) -> None:
+        def count(reply) -> None:
+            self.replies[Status(reply.inference.status).name] += 1
+
+        self.sent += 1
+        if self.sent % 7:
+            self.robot.ask_async(**next(self.calls)).add_done_callback(lambda done: count(done.result()))
+        else:
+            self.action.send_goal_async(Reason.Goal(**next(self.calls))).add_done_callback(
+                lambda sent: (
+                    sent.result().get_result_async().add_done_callback(lambda done: count(done.result().result))
+                )
+            )
+
+    def keep_calling(self, seconds: float) -> None:
+        for _ in range(round(seconds * 4)):
+            self.call()
+            time.sleep(0.25)
+
+    def endure(self, name: str, fault) -> None:
+        self.goal.publish(String(data=f"goal {self.sent}"))
+        with fault(self.server, self.camera):
+            self.keep_calling(FAULT_SEC - 2)
+            heard = len(self.verdicts), len(self.detections)
+            self.keep_calling(2)
+            if name not in UPSETS:
+                self.invented += sum(verdict.state != Verdict.STATE_UNKNOWN for verdict in self.verdicts[heard[0] :])
+                self.invented += len(self.detections) - heard[1]
+            ended, stamp = time.monotonic(), time.time_ns()
+        self.verdicts.first(lambda verdict: verdict.state == Verdict.STATE_YES and stamp_ns(verdict) > stamp, 60)
+        self.detections.first(lambda message: message.detections and stamp_ns(message) > stamp, 60)
+        self.recoveries.append(time.monotonic() - ended)
+        self.keep_calling(CALM_SEC)
+        process = psutil.Process(self.node.popen.pid)
+        self.samples.append((own_memory_mb(self.node), process.num_threads(), process.num_fds()))
+        for log in (self.verdicts, self.detections, self.server.requests):
+            log.clear()
+
+    def run(self, minutes: float) -> list[Figure]:
+        faults = FAULTS | UPSETS | {"node is deactivated": lambda *_: inactive(self.robot)}
+        end, rounds = time.monotonic() + 60 * minutes, []
+        while time.monotonic() < end or len(rounds) < 3:
+            for name, fault in faults.items():
+                self.endure(name, fault)
+            self.robot.set("stream.detections.prompt", f"box {self.sent}")
+            for _ in range(BURST):
+                self.call()
+            deadline = time.monotonic() + 30
+            while self.replies.total() < self.sent and time.monotonic() < deadline:
+                time.sleep(0.1)
+            rounds.append([statistics.median(column) for column in zip(*self.samples[-len(faults) :], strict=True)])
+            print(f"Round {len(rounds)}: MB, threads, descriptors {rounds[-1]}; {dict(self.replies)}", file=sys.stderr)
+        warm, last = rounds[1], rounds[-1]  # The first round is the warm-up.
+        return [
+            Figure("Faults", len(self.recoveries)),
+            Figure("Calls", self.sent),
+            Figure("Calls without exactly one reply", abs(self.sent - self.replies.total()), at_most=0),
+            Figure("Results published while none could be true", self.invented, at_most=0),
+            Figure("Slowest recovery", max(self.recoveries), "s", at_most=5),
+            Figure("Own memory, last round against second", last[0], "MB", warm[0], at_most=1.05),
+            Figure("Threads gained", last[1] - warm[1], at_most=0),
+            Figure("File descriptors gained", last[2] - warm[2], at_most=0),
+            Figure("Log lines for each fault", self.node.log.count("\n") / len(self.recoveries), at_most=10),
+        ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    with closing(FakeServer()) as fake, new_robot() as rig:
+        status = show(Soak(rig, fake).run(parser.parse_args().minutes))
+    sys.exit(status)

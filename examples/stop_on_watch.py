@@ -1,0 +1,47 @@
+"""Lets a robot drive only while a watch says that its way is clear.
+
+    ros2 launch cosmos_reason_ros thor_fp8.launch.py params_file:=examples/stop_on_watch.yaml
+    python3 examples/stop_on_watch.py
+
+Commands on cmd_vel_in pass through to cmd_vel. This shows the pattern; it is not a safety function.
+"""
+
+import contextlib
+import time
+
+import rclpy
+from geometry_msgs.msg import Twist
+from rclpy.executors import ExternalShutdownException
+from rclpy.node import Node
+
+from cosmos_reason_ros.msg import Verdict
+
+PATIENCE_SEC = 2.0
+
+
+class StopOnWatch(Node):
+    def __init__(self) -> None:
+        super().__init__("stop_on_watch")
+        self.clear_until = 0.0
+        self.commands = self.create_publisher(Twist, "cmd_vel", 1)
+        self.create_subscription(Twist, "cmd_vel_in", self.on_command, 1)
+        self.create_subscription(Verdict, "/cosmos/blocked", self.on_verdict, 1)
+        self.create_timer(0.05, self.brake)
+
+    def on_verdict(self, verdict: Verdict) -> None:
+        # Only a fresh NO lets the robot move. YES, UNKNOWN and a reasoner that has died all stop it.
+        self.clear_until = time.monotonic() + PATIENCE_SEC if verdict.state == Verdict.STATE_NO else 0.0
+
+    def on_command(self, command: Twist) -> None:
+        if time.monotonic() < self.clear_until:
+            self.commands.publish(command)
+
+    def brake(self) -> None:
+        if time.monotonic() >= self.clear_until:
+            self.commands.publish(Twist())
+
+
+if __name__ == "__main__":
+    rclpy.init()
+    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
+        rclpy.spin(StopOnWatch())
