@@ -1,6 +1,6 @@
 RUN := tools/run
 
-.PHONY: bench soak setup demo lint test
+.PHONY: bench soak setup demo lint test test-servers
 
 setup:
 	@tools/setup
@@ -23,3 +23,7 @@ soak: setup
 
 test: lint
 	$(RUN) python -m pytest
+
+# Opt-in: installs real model servers under .cache/servers, which takes several GB.
+test-servers: setup
+	$(RUN) python -m pytest -m servers
