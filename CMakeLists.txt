@@ -29,7 +29,10 @@ install(PROGRAMS scripts/cosmos-reason DESTINATION bin)
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  ament_add_pytest_test(node test/ros/test_streams.py TIMEOUT 300 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  # These need no model and no extra; `make test` runs the whole suite.
+  foreach(part streams requests node faults)
+    ament_add_pytest_test(${part} test/ros/test_${part}.py TIMEOUT 600 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endforeach()
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)
