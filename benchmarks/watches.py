@@ -4,14 +4,15 @@ Every frame of the camera differs, and the streams run as fast as the server all
 watch. The first run builds llama-server, which takes several minutes.
 """
 
-import statistics
 import sys
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
+import psutil
 import skimage.data
 
 from benchmarks.figure import Figure, show
@@ -35,14 +36,23 @@ def measure() -> list[Figure]:
         robot = Robot(Path(folder))
         try:
             streams = {name: {"task": "watch", "prompt": prompt, "rate_hz": 100.0} for name, prompt in WATCHES.items()}
-            robot.start(backend="llamacpp", base_url=url, streams=list(WATCHES), stream=streams)
-            robot.ready()
-            camera = _Camera(robot)
-            turns = [[_round_sec(robot, camera, list(WATCHES)[:count]) for count in (1, 4)] for _ in range(TURNS)]
+            robot.start(backend="llamacpp", base_url=url, timeout_sec=300.0, streams=list(WATCHES), stream=streams)
+            robot.ready(300)
+            camera, server = _Camera(robot), _listener(url)
+            turns = [[_round(robot, camera, server, list(WATCHES)[:count]) for count in (1, 4)] for _ in range(TURNS)]
         finally:
             robot.close()
-    one, four = map(statistics.median, zip(*turns, strict=True))
-    return [Figure("Four watches on a frame against one, llama-server", four, "s", baseline=one, at_most=1.3)]
+    one, four = np.median(turns, axis=0)
+    return [
+        Figure(f"Four watches on a frame against one, llama-server: {name}", ours, "s", baseline=baseline, at_most=1.3)
+        for name, ours, baseline in zip(("time", "the server's CPU"), four, one, strict=True)
+    ]
+
+
+def _listener(url: str) -> psutil.Process:
+    port = urlsplit(url).port
+    [pid] = {each.pid for each in psutil.net_connections("tcp") if each.laddr.port == port and each.status == "LISTEN"}
+    return psutil.Process(pid)
 
 
 class _Camera:
@@ -57,25 +67,27 @@ class _Camera:
         time.sleep(1 / CAMERA_HZ)
 
 
-def _round_sec(robot: Robot, camera: _Camera, names: list[str]) -> float:
-    """Timed from the end of one round to the end of a later one, so that starting up does not count."""
+def _round(robot: Robot, camera: _Camera, server: psutil.Process, names: list[str]) -> np.ndarray:
+    """Seconds of time and of CPU, from the end of one round to the end of a later one, so starting does not count."""
     began = time.time()
-    times: list[float] = []
+    times: list[np.ndarray] = []
 
     def note(inference: Inference) -> None:
         if inference.status == Inference.STATUS_OK and time.time() - inference.latency_sec > began:
-            times.append(time.monotonic())
+            times.append(np.array([time.monotonic(), sum(server.cpu_times()[:2])]))
 
     subscriptions = [robot.node.create_subscription(Inference, "/cosmos/inferences", note, 100)]
     subscriptions += [robot.listen(Verdict, name).subscription for name in names]
     last = len(names) * (ROUNDS + 1) - 1
     while len(times) <= last:
-        if time.time() - began > 300:
+        if time.time() - began > 900:
             raise RuntimeError(f"The watches did not answer.\n{robot.logs()}")
         camera.send()
     for subscription in subscriptions:
         robot.node.destroy_subscription(subscription)
-    return (times[last] - times[len(names) - 1]) / ROUNDS
+    cost = (times[last] - times[len(names) - 1]) / ROUNDS
+    print(f"Watches: {len(names)}. A round: {cost[0]:.1f} s, {cost[1]:.1f} s of CPU.", file=sys.stderr)
+    return cost
 
 
 if __name__ == "__main__":

@@ -41,7 +41,9 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = select(steps, name=arguments.step or "", stage=arguments.stage or "")
     to_do = chosen if arguments.force else pending(chosen)
     if arguments.calibration and not any("--images" in step.commands[0] for step in to_do):
-        raise BadRequestError("No llmcompressor step is left to use --calibration. Leave it out, or add --force.")
+        raise BadRequestError(
+            "No step that is left uses --calibration. Leave it out; or, to quantize again, add --force."
+        )
     if arguments.dry_run:
         _print(chosen, to_do)
         return 0

@@ -62,7 +62,7 @@ def main() -> None:
     # Plain rounding costs integer weights the most, and GPTQ makes up for it where there are images to measure on.
     modifier = GPTQModifier if arguments.images and arguments.scheme.startswith("W") else QuantizationModifier
     recipe = modifier(targets="Linear", scheme=arguments.scheme, ignore=_KEPT_WHOLE)
-    if arguments.images and arguments.scheme != "FP8_DYNAMIC":
+    if arguments.images:
         layers = sorted({type(part).__name__ for part in model.modules() if "DecoderLayer" in type(part).__name__})
         samples = _samples(arguments.source, arguments.images)
         oneshot(model=model, recipe=recipe, dataset=samples, sequential_targets=layers)

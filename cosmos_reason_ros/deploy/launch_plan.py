@@ -15,6 +15,7 @@ import yaml
 
 from cosmos_reason_ros.backends.registry import check_live
 from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.core.families import detect_family
 from cosmos_reason_ros.core.parameter_file import flatten, read_parameters
 from cosmos_reason_ros.core.parameters import brief
 from cosmos_reason_ros.core.settings import Settings
@@ -91,11 +92,9 @@ def plan_launch(
     else:
         deployment = Deployment(target, checkpoint=given["checkpoint"], runner=given["runner"])
         serve = [python or sys.executable, "-m", "cosmos_reason_ros", *_serve(deployment, given, settings)]
-        # A server left running with another checkpoint must not answer in this one's place.
-        if given["checkpoint"] and not settings.model and "{name}" in deployment.program.command:
-            values["model"] = deployment.checkpoint.name
+        values |= _for_checkpoint(deployment, settings) if given["checkpoint"] else {}
 
-    typed = settings.to_parameters() | {"model": values.get("model")}
+    typed = Settings.from_parameters(values).to_parameters()
     values = {name: typed.get(name, value) for name, value in values.items()}
     return LaunchPlan(namespace=namespace, parameters=values, python=python, serve=serve)
 
@@ -152,6 +151,16 @@ def _obstacle(start_server: str, target: Target, settings: Settings) -> str:
     if _TRUTH.get(start_server.lower()) is False:
         return "start_server is false"
     return why_no_server(target, settings)
+
+
+def _for_checkpoint(deployment: Deployment, settings: Settings) -> dict[str, str]:
+    name = deployment.checkpoint.name
+    if "{name}" in deployment.program.command:
+        # A server left running with another checkpoint must not answer in this one's place.
+        return {"model": settings.model or name}
+    # This server does not tell what it loaded, and the target's family is that of the target's checkpoint.
+    from_target = settings.model_family == deployment.target.parameters.get("model_family")
+    return {"model_family": detect_family(name) or "auto"} if from_target else {}
 
 
 def _serve(deployment: Deployment, given: Mapping[str, str], settings: Settings) -> list[str]:

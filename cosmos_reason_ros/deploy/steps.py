@@ -129,7 +129,7 @@ class Chain:
     def _compress(self) -> None:
         if scheme := self._scheme(_LLMCOMPRESSOR):
             output, out = self._next(self._checkpoint.quantization)
-            images = ("--images", self._calibration) if self._calibration else ()
+            images = ("--images", self._calibration) if self._calibration and scheme != "FP8_DYNAMIC" else ()
             self._add(
                 Step(
                     name="quantize",

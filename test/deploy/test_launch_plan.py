@@ -102,6 +102,11 @@ def test_node_insists_on_the_checkpoint_that_was_asked_for():
     assert plan_launch("thor_fp8", {"checkpoint": "8B"}).parameters["model"] == "nvidia/cosmos-reason2-8b-fp8"
 
 
+def test_family_follows_the_checkpoint_where_the_server_cannot_tell():
+    plan = plan_launch("thor_edgellm_engines", {"checkpoint": "nvidia/Cosmos3-Edge"})
+    assert plan.parameters["model_family"] == "cosmos3_edge"
+
+
 def test_start_server_true_does_not_settle_for_another_server(machine):
     machine.install("llama-server")
     arguments = {"start_server": "true", "checkpoint": machine.gguf(), "base_url": f"http://127.0.0.1:{free_port()}/v1"}

@@ -14,6 +14,7 @@ import skimage.data
 from cosmos_reason_ros.core.settings import Settings
 from cosmos_reason_ros.deploy.deployment import Deployment
 from cosmos_reason_ros.deploy.targets import load_target
+from test.backends.real import VLLM_ENVIRONMENT, VLLM_FLAGS
 from test.support import maker_parser
 from test.support.llama import ROOT, converter_for_tiny, cosmos_reason, free_port, install, llama_server
 
@@ -53,8 +54,10 @@ def server_command(target):
     return Deployment(load_target(target), runner="process").server(Settings()).command
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
+    # The environments are installed uncompiled, and compiling them at each start would take minutes.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     for name in ("COSMOS_REASON_HOME", "NGC_CLI_HOME"):
         monkeypatch.setenv(name, str(tmp_path))
     return tmp_path
@@ -163,11 +166,12 @@ def test_llama_quantize_makes_a_gguf_that_then_answers(home, tiny_model, photogr
 
 def test_serve_starts_vllm_with_the_nanos_flags_and_a_large_frame_fits(home, tiny_model, photographs, monkeypatch):
     monkeypatch.setenv("PATH", str(installed("vllm")), prepend=os.pathsep)
-    monkeypatch.setenv("VLLM_CPU_KVCACHE_SPACE", "1")
+    for name, value in VLLM_ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
     cv2.imwrite(str(photographs / "coffee.jpg"), cv2.resize(skimage.data.coffee(), (1920, 1080)))
     flags = ["--target", "orin_nano_vllm", "--runner", "process", "--checkpoint", tiny_model, "--port", free_port()]
     try:
-        url = cosmos_reason("serve", *flags, "--server-args=--dtype float32 --gpu-memory-utilization 0.1")
+        url = cosmos_reason("serve", *flags, f"--server-args=--dtype float32 {VLLM_FLAGS}")
         assert answer(photographs, "--target", "orin_nano_vllm", "--base-url", url)
     finally:
         cosmos_reason("serve", "stop")

@@ -1,9 +1,12 @@
 """The installed node and the commands against a real llama-server, which `serve` starts on the tiny Qwen3-VL."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+import urllib.request
+from base64 import b64encode
 
 import pytest
 
@@ -12,9 +15,9 @@ from cosmos_reason_ros.core.settings import Settings
 from cosmos_reason_ros.deploy.deployment import Deployment
 from cosmos_reason_ros.deploy.targets import load_target, target_names
 from cosmos_reason_ros.msg import Caption, Inference
-from test.support.llama import free_port, llama_server
+from test.support.llama import ROOT, free_port, llama_server
 from test.support.robot import image_message, options, stamp_ns
-from test.support.scenes import scene
+from test.support.scenes import jpeg, scene
 
 # The first run installs the server and converts the model.
 pytestmark = pytest.mark.timeout(900)
@@ -24,7 +27,7 @@ MACHINE = ("COSMOS_REASON_HOME", "NGC_CLI_HOME", "PATH")
 
 @pytest.fixture(scope="module")
 def url(llama):
-    with llama_server(llama.model, env=KEY) as started:
+    with llama_server(llama.model, server_args="--threads 1", env=KEY) as started:
         yield started
 
 
@@ -106,3 +109,22 @@ def test_flag_that_llama_server_refuses_shows_its_own_words(llama, machine, monk
     flags = ["--checkpoint", str(llama.model), "--port", str(free_port()), "--server-args=--no-such-flag"]
     assert main(["serve", "--target", "laptop_gguf", *flags]) == 1
     assert "invalid argument: --no-such-flag" in capsys.readouterr().err
+
+
+def test_llama_servers_drafting_from_the_docs_leaves_answers_about_images_as_they_are(llama, url):
+    def ask(server):
+        image = {
+            "type": "image_url",
+            "image_url": {"url": f"data:image/jpeg;base64,{b64encode(jpeg(scene())).decode()}"},
+        }
+        body = {"messages": [{"role": "user", "content": [image, {"type": "text", "text": "Describe it."}]}]}
+        body = json.dumps(body | {"temperature": 0, "max_tokens": 64}).encode()
+        headers = {"Authorization": f"Bearer {KEY['COSMOS_API_KEY']}"}
+        with urllib.request.urlopen(urllib.request.Request(f"{server}/chat/completions", body, headers)) as reply:
+            return json.load(reply)
+
+    flags = re.search(r"`(--spec-type .*?)`", (ROOT / "docs/jetson.md").read_text())[1]
+    with llama_server(llama.model, server_args=f"{flags} --threads 1") as drafting:
+        _, again = ask(drafting), ask(drafting)
+    assert again["choices"] == ask(url)["choices"]
+    assert again["timings"]["draft_n_accepted"] > 0

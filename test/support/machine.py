@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import textwrap
-import time
 from pathlib import Path
 
 from cosmos_reason_ros.deploy import servers
@@ -99,11 +98,3 @@ class Machine:
 
     def weights(self):
         return self.model("tuned", "config.json", "model.safetensors")
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "The condition did not come true."
-        time.sleep(0.02)
-    return value
