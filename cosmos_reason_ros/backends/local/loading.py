@@ -1,5 +1,6 @@
 """Loads a checkpoint, refusing early what cannot fit and afterwards what would answer nonsense."""
 
+import inspect
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -94,6 +95,8 @@ def load(plan: Plan) -> tuple[Any, Any]:
                 f"{plan.name} lacks {len(missing)} of its weights, such as {min(missing)}. "
                 f"Download it again, or update transformers."
             )
+        if "mm_token_type_ids" in inspect.signature(model.forward).parameters:
+            processor.return_mm_token_type_ids = True  # Cosmos3-Edge needs them, and its processor class omits them.
         return model, processor
 
 

@@ -1,6 +1,7 @@
 """Turns a chat into the model's input tensors."""
 
 import io
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from PIL import Image
 from cosmos_reason_ros.backends.protocol import Chat, Clip, Part
 from cosmos_reason_ros.core.errors import BadRequestError
 from cosmos_reason_ros.core.frame import Picture
+
+log = logging.getLogger(__name__)
 
 _TICKS_PER_SEC = 1000
 """Processors work out a frame's time from its index and the rate, so a high rate carries any time."""
@@ -29,12 +32,13 @@ def encode(processor: Any, chat: Chat) -> dict[str, Any]:
         media["videos"] = [np.stack([_pixels(picture) for picture in clip.pictures]) for clip in clips]
         media["videos_kwargs"] = _sizing(processor.video_processor, [clip.pictures[0] for clip in clips]) | {
             "do_sample_frames": False,
+            "return_metadata": True,
             "video_metadata": [_metadata(clip) for clip in clips],
         }
     start = processor.tokenizer.bos_token
-    return dict(
-        processor(text=[text], add_special_tokens=not (start and text.startswith(start)), return_tensors="pt", **media)
-    )
+    started = bool(start) and text.startswith(start)
+    inputs = processor(text=[text], add_special_tokens=not started, return_tensors="pt", **media)
+    return {name: value for name, value in inputs.items() if name != "video_metadata"}
 
 
 def keeps_frame_times(processor: Any) -> bool:
@@ -47,7 +51,8 @@ def keeps_frame_times(processor: Any) -> bool:
             encode(processor, Chat(parts=(Clip(pictures, (0, 1, time, 9)),), max_tokens=1))["input_ids"].tolist()
             for time in (2, 6)
         )
-    except Exception:  # noqa: BLE001  Processors that take no video each fail in their own way.
+    except Exception:  # Processors that take no video each fail in their own way.
+        log.debug("Clips will be sent as pictures.", exc_info=True)
         return False
     return bool(first != second)
 
