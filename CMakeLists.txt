@@ -24,7 +24,7 @@ install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_package} PATTERN "__pyca
 install(DIRECTORY config msg DESTINATION ${python_package}/share)
 
 install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME})
-install(PROGRAMS scripts/reasoner scripts/camera scripts/cosmos-reason DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/reasoner scripts/camera scripts/replay scripts/cosmos-reason DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/cosmos-reason DESTINATION bin)
 
 if(BUILD_TESTING)

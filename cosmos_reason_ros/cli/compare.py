@@ -1,0 +1,74 @@
+"""`cosmos-reason compare`: runs of `eval` side by side."""
+
+import argparse
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.evaluation.comparison import compare
+from cosmos_reason_ros.evaluation.evaluate import Outputs
+from cosmos_reason_ros.evaluation.pages.comparison import write_comparison
+from cosmos_reason_ros.evaluation.wording import amount, change, setting, standing, title
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_GROUPS = {"metrics": "against the labels", "agreement": "agreement with the first run", "latency": "cost"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="+", type=Path, metavar="DIR", help="The --out folders of eval. The first is the baseline.")
+    add("--out", type=Path, metavar="FILE", help="Write a page that also shows the frames where the runs disagree.")
+    add("--json", action="store_true", help="Print the figures as JSON.")
+    frames = "The most frames of a stream on that page. Default: %(default)s."
+    add("--report-frames", type=int, default=Outputs.report_frames // 2, metavar="N", help=frames)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    comparison = compare([path.expanduser() for path in arguments.runs])
+    print(json.dumps(comparison.summary, indent=2) if arguments.json else "\n".join(_lines(comparison.summary)))
+    if arguments.out:
+        page = arguments.out.expanduser()
+        page = page if page.suffix.lower() in (".html", ".htm") else page / "comparison.html"
+        try:
+            page.parent.mkdir(parents=True, exist_ok=True)
+            write_comparison(comparison, max(0, arguments.report_frames), page)
+        except OSError as error:
+            raise BadRequestError(f"Cannot write {page}: {error.strerror}. Choose another --out.") from error
+        if not arguments.json:
+            print(f"Page: {page}")
+    return 0
+
+
+def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    rows: list[str | list[str]] = [
+        ["", *summary["runs"]],
+        "Settings that differ" if summary["settings"] else "No setting differs.",
+    ]
+    for name, values in summary["settings"].items():
+        rows.append([f"  {name}", *(_short(setting(value)) for value in values)])
+    for name, stream in summary["streams"].items():
+        counts = f"{stream['frames']} frames, {stream['labelled']} labelled"
+        rows += [
+            "",
+            f"{name}: {counts}; the runs disagree on {stream['disagreements']}",
+        ]
+        for group in filter(stream.get, _GROUPS):
+            rows.append(f"  {_GROUPS[group]}")
+            for key, figures in stream[group].items():
+                cells = (f"{amount(f['value'], key)}  {change(f, key)} {standing(f, key)}".strip() for f in figures)
+                rows.append([f"    {title(key)}", *cells])
+        if frames := stream["first_disagreements"][:5]:
+            rows.append("  disagree most on " + ", ".join(f"{f['bag']} frame {f['frame_index']}" for f in frames))
+    widths = [max(map(len, column)) for column in zip(*(row for row in rows if isinstance(row, list)), strict=True)]
+    for row in rows:
+        yield row if isinstance(row, str) else "   ".join(map(str.ljust, row, widths)).rstrip()
+    yield "\nIn brackets: the 95% interval of the difference from the first run."
+    yield from summary["notes"]
+
+
+def _short(text: str) -> str:
+    plain = _CONTROL.sub(" ", text)
+    return plain if len(plain) <= 48 else f"{plain[:45]}..."

@@ -1,0 +1,68 @@
+"""Asks the engine so that a record tells of the model, and not of a crowded or dying server."""
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from cosmos_reason_ros.backends.registry import BATCH_BACKENDS
+from cosmos_reason_ros.core.errors import NotReadyError, Status
+from cosmos_reason_ros.core.inference import Inference, Request
+from cosmos_reason_ros.core.settings import Settings
+from cosmos_reason_ros.engine.engine import Engine
+
+_BATCH_DEADLINE_SEC = 86_400.0
+_PAUSES_SEC = (0.1, 0.5, 2.0)
+_SUSPECT = (Status.NOT_READY, Status.BUSY, Status.TIMEOUT, Status.BACKEND_ERROR)
+
+
+class Asker:
+    def __init__(self, settings: Settings, model: str = "") -> None:
+        """With `model`, any other is refused. The first answer fixes it in any case."""
+        self._engine, self._model = Engine(settings), model
+        self._places, self._door = asyncio.Semaphore(settings.max_concurrency), asyncio.Lock()
+        self._settings = settings
+
+    async def ask(self, request: Request) -> Inference:
+        """Raises `ReasonError` once the model is gone, which is no result to record."""
+        if self._settings.backend in BATCH_BACKENDS:  # A call waits for its whole batch, and for the model to load.
+            query = dataclasses.replace(request.query, timeout_sec=_BATCH_DEADLINE_SEC)
+            request = dataclasses.replace(request, query=query)
+        places, everything = 1, self._settings.max_concurrency
+        for pause in (*_PAUSES_SEC, None):
+            async with self._holding(places):
+                inference = await self._engine.infer(request)
+            self._check(inference.model)
+            if inference.status not in _SUSPECT:
+                return inference
+            await self._engine.connect()
+            # Time spent behind our own requests is not the model's fault, so the next try is alone.
+            crowded = inference.status is Status.TIMEOUT and places < everything
+            if pause is None or not (crowded or inference.status in (Status.NOT_READY, Status.BUSY)):
+                break
+            places = everything
+            await asyncio.sleep(pause)
+        if inference.status in (Status.NOT_READY, Status.BUSY):
+            raise NotReadyError(inference.message)
+        return inference
+
+    async def close(self) -> None:
+        await self._engine.close()
+
+    @asynccontextmanager
+    async def _holding(self, places: int) -> AsyncIterator[None]:
+        async with self._door:
+            if self._engine.capabilities is None:  # Loading does not count against a deadline.
+                self._check((await self._engine.connect()).model)
+            for _ in range(places):
+                await self._places.acquire()
+        try:
+            yield
+        finally:
+            for _ in range(places):
+                self._places.release()
+
+    def _check(self, model: str) -> None:
+        self._model = self._model or model
+        if model and model != self._model:
+            raise NotReadyError(f"The run began with {self._model}, but {self._engine.where} now has {model}.")

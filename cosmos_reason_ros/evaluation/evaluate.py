@@ -1,0 +1,113 @@
+"""One evaluation, from bags and labels to a folder of results."""
+
+import dataclasses
+import logging
+import shutil
+import sys
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from cosmos_reason_ros.core.errors import BadRequestError, ReasonError
+from cosmos_reason_ros.evaluation.export import export_bag
+from cosmos_reason_ros.evaluation.folder import MATCHED, REPORT, SUMMARY, Key, Record, RunFolder, key_of
+from cosmos_reason_ros.evaluation.job import Job
+from cosmos_reason_ros.evaluation.pages.report import write_report
+from cosmos_reason_ros.evaluation.plan import Plan
+from cosmos_reason_ros.evaluation.replayed import read_recorded
+from cosmos_reason_ros.evaluation.requirement import Requirement
+from cosmos_reason_ros.evaluation.runner import Answered, News, run_job
+from cosmos_reason_ros.evaluation.summary import score_run, summarize
+
+log = logging.getLogger(__name__)
+
+Runner = Callable[[Job, Mapping[Key, Record]], Generator[News, None, None]]
+BAG = "bag"
+"""In the run's folder, where its results go as a bag unless told."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    folder: Path
+    resume: bool = False
+    requirements: Sequence[Requirement] = ()
+    report_frames: int = 200
+    bag: Path | None = None
+
+
+def evaluate(plan: Plan, outputs: Outputs, runner: Runner = run_job) -> dict[str, Any]:
+    """Returns the summary."""
+    folder, own_bag = RunFolder(outputs.folder), outputs.bag == outputs.folder / BAG and outputs.resume
+    if outputs.bag and outputs.bag.exists() and not own_bag:
+        raise BadRequestError(f"{outputs.bag} exists already. Give --write-bag a new folder.")
+    with folder.writing(plan.settings, plan.bags, resume=outputs.resume):
+        _gather(plan, folder, runner)
+        folder.sort()
+        scored = score_run(folder, plan.labels)
+        summary = summarize(folder, scored, plan.labels, plan.notes)
+        summary["requirements"] = [requirement.judge(summary) for requirement in outputs.requirements]
+        labelled = (entry for entries in scored.values() for entry in entries if entry.truth is not None)
+        place = ("stamp_ns", "bag", "frame_index", "stream")
+        folder.write_lines(MATCHED, ({key: e.record[key] for key in place} | dict(e.truth or {}) for e in labelled))
+        write_report(folder, summary, scored, outputs.report_frames, folder.path / REPORT)
+        folder.write_json(SUMMARY, summary)
+        if outputs.bag:
+            if own_bag:
+                shutil.rmtree(outputs.bag, ignore_errors=True)
+            for source in plan.job.sources:
+                export_bag(folder, source, outputs.bag / source.name if plan.job.sources[1:] else outputs.bag)
+    return summary
+
+
+def _gather(plan: Plan, folder: RunFolder, runner: Runner) -> None:
+    """Run what the folder does not have yet."""
+    done = {key_of(record): record for record in folder.records}
+    # Labels may have been added since a bag was finished.
+    sources = tuple(s for s in plan.job.sources if s.name not in folder.state["finished"] or s.only is not None)
+    model = next((record["model"] for record in folder.records if record["model"]), "")
+    news = (
+        read_recorded(sources)
+        if plan.recorded
+        else runner(dataclasses.replace(plan.job, sources=sources, model=model), done)
+    )
+    left = {source.name: source.frames for source in sources}
+    lengths = dict(left)
+    try:
+        with closing(news), logging_redirect_tqdm(), _progress(sum(left.values())) as bar:
+            for item in news if sources else ():
+                if isinstance(item, Answered):
+                    bag, remaining = item.record["bag"], lengths[item.record["bag"]] - item.record["frame_index"] - 1
+                    if key_of(item.record) not in done:
+                        folder.add(item.record, item.still)
+                else:
+                    bag, remaining = item.bag, 0
+                    folder.finish(bag, item.facts | {"records": sum(r["bag"] == bag for r in folder.records)})
+                passed = left[bag] - min(left[bag], max(remaining, 0))
+                left[bag] -= passed
+                bar.set_postfix_str(f"{len(folder.records)} results", refresh=False)
+                bar.update(passed)
+    except ReasonError as error:
+        if not folder.records:
+            raise
+        raise ReasonError(f"{error}\n{_how_to_resume(folder)}") from error
+    except KeyboardInterrupt:
+        log.warning(_how_to_resume(folder))
+        raise
+
+
+def _progress(frames: int) -> Any:
+    """A log, unlike a terminal, keeps every update."""
+    form = "{percentage:3.0f}% |{bar}| {elapsed}, {remaining} left{postfix}"
+    pause = 0.2 if sys.stderr.isatty() else 20
+    return tqdm(total=frames, bar_format=form, mininterval=pause, maxinterval=pause, miniters=0, disable=not frames)
+
+
+def _how_to_resume(folder: RunFolder) -> str:
+    return (
+        f"The {len(folder.records)} results so far are kept in {folder.path}. To go on, run this again with --resume."
+    )

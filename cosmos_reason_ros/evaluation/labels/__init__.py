@@ -1,0 +1,1 @@
+"""What people say is true of some frames."""

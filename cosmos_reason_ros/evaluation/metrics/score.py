@@ -1,0 +1,70 @@
+"""How one frame fared. Most metrics are a ratio of two sums over frames, which makes them cheap to resample."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+Keys = Mapping[str, Any]
+"""A record, or a label."""
+Ratios = Mapping[str, tuple[float, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    error: float
+    """0 for a right answer. The higher, the earlier a report shows it."""
+    note: str
+    ratios: Ratios
+    counts: Mapping[str, int] = field(default_factory=dict)
+    labels: Mapping[str, "Score"] = field(default_factory=dict)
+    odds: tuple[float | None, bool] | None = None
+    """For a verdict, the probability of yes, and the truth."""
+
+
+def retrieval(hits: int, extra: int, missed: int, **ratios: tuple[float, float]) -> Score:
+    """The score of a list of things to find."""
+    parts = [f"{count} {word}" for count, word in ((hits, "found"), (missed, "missed"), (extra, "extra")) if count]
+    return Score(
+        error=extra + missed,
+        note=", ".join(parts) or "Nothing there, nothing found",
+        ratios={
+            "f1": (2 * hits, 2 * hits + extra + missed),
+            "precision": (hits, hits + extra),
+            "recall": (hits, hits + missed),
+            **ratios,
+        },
+        counts={"true_positives": hits, "false_positives": extra, "false_negatives": missed},
+    )
+
+
+def totals(scores: Iterable[Score]) -> dict[str, Any]:
+    """A ratio with nothing under the line is None."""
+    sums: defaultdict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    counts: Counter[str] = Counter()
+    labels: defaultdict[str, list[Score]] = defaultdict(list)
+    for score in scores:
+        for name, (above, below) in score.ratios.items():
+            sums[name][0] += above
+            sums[name][1] += below
+        counts.update(score.counts)
+        for label, part in score.labels.items():
+            labels[label].append(part)
+    metrics: dict[str, Any] = {name: above / below if below else None for name, (above, below) in sums.items()}
+    return metrics | counts | ({"labels": {name: totals(labels[name]) for name in sorted(labels)}} if labels else {})
+
+
+def assign(worth: Sequence[Sequence[float]]) -> list[tuple[int, int]]:
+    """The pairs of a row and a column that are worth most together. None is in two, and none is worth 0."""
+    if not (worth and worth[0]):
+        return []
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and only labelled runs need it.
+
+    rows, columns = linear_sum_assignment(worth, maximize=True)
+    return [(row, column) for row, column in zip(rows, columns, strict=True) if worth[row][column] > 0]
+
+
+def match(closeness: Sequence[Sequence[float]], least: float) -> list[tuple[int, int]]:
+    """As many pairs as possible that are at least this close, from 0 to 1; of such sets, the closest."""
+    bonus = len(closeness) + 1
+    return assign([[bonus + value if value >= least else 0 for value in row] for row in closeness])

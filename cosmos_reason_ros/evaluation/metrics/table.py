@@ -1,0 +1,70 @@
+"""How each task is scored."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from cosmos_reason_ros.core.inference import Output
+from cosmos_reason_ros.evaluation.metrics.geometry import score_boxes, score_events, score_points, score_trajectory
+from cosmos_reason_ros.evaluation.metrics.score import Keys, Score, totals
+from cosmos_reason_ros.evaluation.metrics.text import score_text
+from cosmos_reason_ros.evaluation.metrics.verdicts import ranking, score_verdict
+from cosmos_reason_ros.records.reading import from_record
+from cosmos_reason_ros.tasks.table import TASKS
+
+_FOUND = ("f1", "precision", "recall")
+COUNTS = ("true_positives", "false_positives", "false_negatives")
+
+
+@dataclass(frozen=True)
+class Kind:
+    keys: tuple[str, ...]
+    """A label applies if it has one of these."""
+    scorer: Callable[[Keys, Keys], Score]
+    headline: tuple[str, ...]
+    """Its main metrics, the most telling first."""
+    more: tuple[str, ...] = ()
+
+    def score(self, record: Keys, truth: Keys) -> Score:
+        if not has_failed(record):
+            return self.scorer(record, truth)
+        # What a failed inference wrote is no answer, and it is never right, even about an empty scene.
+        score = self.scorer({key: value for key, value in record.items() if key != "answer"}, truth)
+        return dataclasses.replace(score, error=score.error + 0.5, note="No result")
+
+
+def _text(*keys: str) -> Kind:
+    return Kind(keys, partial(score_text, keys=keys), ("token_f1", "exact_match"))
+
+
+_BY_OUTPUT = {
+    Output.CAPTION: _text("answer"),
+    Output.PLAN: _text("steps", "next_action"),
+    Output.DETECTIONS: Kind(("boxes",), score_boxes, (*_FOUND, "mean_iou"), ("f1_any_label", *COUNTS, "labels")),
+    Output.TRAJECTORY: Kind(("points",), score_trajectory, ("success_rate", "final_error_px", "dtw_px")),
+    Output.VERDICT: Kind(
+        ("verdict",),
+        score_verdict,
+        ("accuracy", "f1", "roc_auc", "best_threshold"),
+        ("precision", "recall", "best_f1", *COUNTS, "unknown"),
+    ),
+    Output.EVENTS: Kind(("events",), score_events, ("temporal_iou", *_FOUND), COUNTS),
+}
+_BY_TASK = {
+    "point": Kind(("points", "boxes"), score_points, (*_FOUND, "mean_error_px"), COUNTS),
+    "next_action": _text("next_action"),
+}
+
+
+def kind_of(task: str) -> Kind:
+    return _BY_TASK.get(task) or _BY_OUTPUT[TASKS[task].output if task in TASKS else Output.CAPTION]
+
+
+def has_failed(record: Keys) -> bool:
+    return record["status"] != "ok" and from_record(record).result is None
+
+
+def metrics_of(scores: Sequence[Score]) -> dict[str, Any]:
+    return totals(scores) | (ranking(scores) if scores and scores[0].odds else {})

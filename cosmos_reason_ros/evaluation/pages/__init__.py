@@ -1,0 +1,1 @@
+"""The report and the comparison, each one HTML file that works offline."""

@@ -1,0 +1,68 @@
+"""What the pages share: the templates, and how a record is shown."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from cosmos_reason_ros.evaluation import wording
+from cosmos_reason_ros.evaluation.folder import UNCHANGED, Record, RunFolder
+from cosmos_reason_ros.evaluation.metrics.latency import is_timed
+from cosmos_reason_ros.evaluation.metrics.score import Keys, Score
+from cosmos_reason_ros.evaluation.metrics.table import has_failed, kind_of
+from cosmos_reason_ros.evaluation.stills import annotated
+
+
+@dataclass(frozen=True)
+class Card:
+    folder: RunFolder
+    record: Record
+    truth: Keys | None = None
+    score: Score | None = None
+
+    @property
+    def outcome(self) -> str:
+        if has_failed(self.record):
+            return "failed"
+        return "unlabelled" if self.score is None else "wrong" if self.score.error else "right"
+
+    @property
+    def said(self) -> str:
+        return "" if has_failed(self.record) else wording.gist(self.record, kind_of(self.record["task"]).keys)
+
+    @property
+    def expected(self) -> str:
+        return wording.gist(self.truth, kind_of(self.record["task"]).keys) if self.truth else ""
+
+    @property
+    def cost(self) -> str:
+        if UNCHANGED in self.record["extras"]:
+            return "unchanged, so not asked"
+        latency = wording.amount(self.record["latency_sec"], "latency_sec")
+        return f"{latency}, {self.record['completion_tokens']} tokens" if is_timed(self.record) else ""
+
+    def picture(self) -> str:
+        """Drawn only as the page is written, so that no more than one is held."""
+        keys = kind_of(self.record["task"]).keys
+        truth = {key: value for key, value in (self.truth or {}).items() if key in keys}
+        return base64.b64encode(annotated(self.folder.still(self.record), self.record, truth)).decode()
+
+
+def write_page(template: str, values: Mapping[str, Any], path: Path) -> None:
+    with path.open("w", encoding="utf-8", errors="replace") as file:
+        file.writelines(_templates().get_template(template).generate(values))
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    helpers = (wording.title, wording.amount, wording.change, wording.standing, wording.setting, kind_of)
+    environment.globals.update({helper.__name__: helper for helper in helpers})
+    return environment

@@ -1,0 +1,43 @@
+"""Lays out a plot of latency by frame, for a template to draw."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cosmos_reason_ros.evaluation.folder import Record
+from cosmos_reason_ros.evaluation.metrics.latency import is_timed
+
+_DOTS = 400
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Places are in percent of the plot, from its top left."""
+
+    top_sec: float
+    frames: int
+    series: list[list[tuple[float, float, Record]]]
+
+    @property
+    def ticks(self) -> list[float]:
+        return [self.top_sec * quarter / 4 for quarter in range(5)]
+
+    def y(self, seconds: float) -> float:
+        return round(100 * (1 - seconds / self.top_sec), 2)
+
+
+def latency_plot(runs: Sequence[Sequence[Record]]) -> Plot | None:
+    """Of a long run, the slowest frame of each stretch is drawn, so that no spike is lost."""
+    longest = max((record["latency_sec"] for records in runs for record in records if is_timed(record)), default=0)
+    if not longest:
+        return None
+    unit = max(10 ** math.floor(math.log10(longest / 4)), 0.001)
+    plot = Plot(next(4 * unit * step for step in (1, 2, 3, 5, 10, 20) if 4 * unit * step >= longest), len(runs[0]), [])
+    for records in runs:
+        timed = [(at, record) for at, record in enumerate(records) if is_timed(record)]
+        size = math.ceil(len(timed) / _DOTS) or 1
+        peaks = (max(timed[i : i + size], key=lambda each: each[1]["latency_sec"]) for i in range(0, len(timed), size))
+        plot.series.append(
+            [(round(100 * (at + 0.5) / len(records), 2), plot.y(r["latency_sec"]), r) for at, r in peaks]
+        )
+    return plot

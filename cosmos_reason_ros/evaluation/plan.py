@@ -1,0 +1,114 @@
+"""Looks through the bags and the labels before the model is asked anything, so that a mistake shows at once."""
+
+import dataclasses
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cosmos_reason_ros.core.errors import BadRequestError
+from cosmos_reason_ros.core.frame import SECOND
+from cosmos_reason_ros.evaluation.job import Job, Source, names_of, plan_source
+from cosmos_reason_ros.evaluation.labels.matching import Labels, Spot
+from cosmos_reason_ros.evaluation.labels.readers import read_label_topic, read_labels
+from cosmos_reason_ros.evaluation.metrics.table import kind_of
+from cosmos_reason_ros.evaluation.recording import Recording
+from cosmos_reason_ros.evaluation.replayed import inference_topics, recorded_settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    paths: Sequence[Path]
+    topic: str | None = None
+    labels: Path | None = None
+    labels_topic: str | None = None
+    tolerance_sec: float = 0.05
+    labelled_only: bool = False
+    recorded: bool | None = False
+    """Score the answers that the bags hold. None: if the first holds any."""
+
+
+@dataclass(kw_only=True)
+class Plan:
+    job: Job
+    recorded: bool
+    settings: dict[str, Any]
+    bags: dict[str, Any] = field(default_factory=dict)
+    labels: Labels | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def make_plan(job: Job, inputs: Inputs) -> Plan:
+    names = names_of(inputs.paths)
+    items = read_labels(inputs.labels) if inputs.labels else []
+    plan = Plan(
+        job=job, recorded=bool(inputs.recorded), settings=job.parameters() | {"labelled_only": inputs.labelled_only}
+    )
+    sources: list[Source] = []
+    for path, name in zip(inputs.paths, names, strict=True):
+        with closing(Recording(path)) as recording:
+            if not sources and (inputs.recorded or (inputs.recorded is None and inference_topics(recording))):
+                log.info("Scoring the answers recorded in %s. To ask a model again, add --no-recorded.", name)
+                plan.recorded, plan.settings = True, recorded_settings(recording) | {"recorded": True}
+            source, notes = (_recorded if plan.recorded else plan_source)(job, recording, name, inputs.topic)
+            items += read_label_topic(recording, name, inputs.labels_topic) if inputs.labels_topic else []
+        sources.append(source)
+        plan.notes += notes
+        plan.bags[name] = {"topics": dict(source.cameras), "frames": source.frames}
+    if not plan.recorded and not any(source.goals for source in sources):
+        raise BadRequestError(f"{plan.notes[-1]} Give --prompt, or set goal_topic.")
+    plan.job = dataclasses.replace(job, sources=tuple(sources))
+    if inputs.labels or inputs.labels_topic:
+        origin = inputs.labels.name if inputs.labels else str(inputs.labels_topic)
+        plan.labels = Labels(items=items, origin=origin, tolerance_ns=round(inputs.tolerance_sec * SECOND), bags=names)
+        if len(names) > 1 and any(not label.bag and (label.stamp_ns or 0) < 10**18 for label in items):
+            plan.notes.append(f"Labels in {origin} that name no bag are applied to every bag that has such a frame.")
+        if not plan.recorded:
+            plan.job = _with_labels(plan.job, plan.labels, only=inputs.labelled_only)
+    return plan
+
+
+def _recorded(_: Job, recording: Recording, name: str, topic: str | None) -> tuple[Source, list[str]]:
+    cameras = recording.camera_topics({"main": topic}, "--topic", insist=True) if topic else {}
+    frames = max(recording.images.values(), default=0)
+    return Source(path=recording.path, name=name, frames=frames, cameras=cameras), []
+
+
+def _with_labels(job: Job, labels: Labels, *, only: bool) -> Job:
+    """Refuses labels that fit no frame. With `only`, the job runs just on those that they fit."""
+    tasks = {name: stream.task for name, stream in job.streams.items() if any(name in s.goals for s in job.sources)}
+    meant = {name: labels.for_stream(name, tasks) for name in tasks}
+    if not any(meant.values()):
+        wants = "; ".join(f"{name} needs {' or '.join(kind_of(task).keys)}" for name, task in tasks.items())
+        raise BadRequestError(
+            f"No label in {labels.origin} is for a stream of this run: {wants}. Check --task and each label's stream."
+        )
+    sources: list[Source] = []
+    seen: list[Spot] = []
+    for source in job.sources:
+        topics = {name: source.cameras[job.streams[name].cameras[0]] for name in source.goals}
+        for spots in _glances(source, set(topics.values())):
+            # A frame's place among the spots is its index.
+            chosen = {name: frozenset(labels.pair(meant[name], source.name, spots[topics[name]])) for name in topics}
+            if not only and any(chosen.values()):
+                return job
+        sources.append(dataclasses.replace(source, only=chosen))
+        seen += next(iter(spots.values()), [])
+    if not any(frames for source in sources for frames in (source.only or {}).values()):
+        raise labels.mismatch(seen)
+    return dataclasses.replace(job, sources=tuple(sources))
+
+
+def _glances(source: Source, topics: set[str]) -> Iterator[dict[str, list[Spot]]]:
+    """Each topic's frames so far, at ever longer intervals and at the end, so that a caller may stop early."""
+    spots: dict[str, list[Spot]] = {topic: [] for topic in topics}
+    with closing(Recording(source.path)) as recording:
+        for count, shot in enumerate(recording.shots(topics), 1):
+            spots[shot.topic].append(Spot(shot.header.stamp_ns, shot.index))
+            if count.bit_count() == 1:
+                yield spots
+    yield spots

@@ -1,0 +1,129 @@
+"""Runs a job in this process, with several requests in flight."""
+
+import asyncio
+import dataclasses
+import math
+from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from cosmos_reason_ros.core.errors import Status
+from cosmos_reason_ros.core.inference import Inference, Verdict
+from cosmos_reason_ros.engine.engine import failure
+from cosmos_reason_ros.evaluation.asker import Asker
+from cosmos_reason_ros.evaluation.folder import UNCHANGED, Key, Record, key_of
+from cosmos_reason_ros.evaluation.job import Job, Source
+from cosmos_reason_ros.evaluation.recording import Recording
+from cosmos_reason_ros.evaluation.sampling import Sample, Sampler
+from cosmos_reason_ros.records.json_record import to_record
+from cosmos_reason_ros.records.reading import from_record
+from cosmos_reason_ros.streams.stream import Stream
+
+_READ_AHEAD = 4
+
+
+@dataclass(frozen=True)
+class Answered:
+    record: Record
+    still: bytes
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Every record of this bag has been told."""
+
+    bag: str
+    facts: dict[str, Any]
+
+
+News = Answered | Finished
+
+
+def run_job(job: Job, done: Mapping[Key, Record]) -> Generator[News, None, None]:
+    """Each result as it comes, except those that are `done`. A `ReasonError` ends it."""
+    with closing(asyncio.new_event_loop()) as loop:
+        news: asyncio.Queue[News | None] = asyncio.Queue()
+        work = loop.create_task(_Runner(job, done, news.put_nowait).run())
+        work.add_done_callback(lambda _: news.put_nowait(None))
+        try:
+            while item := loop.run_until_complete(news.get()):
+                yield item
+            work.result()
+        finally:
+            work.cancel()
+            loop.run_until_complete(asyncio.wait([work]))
+            for task in asyncio.all_tasks(loop):
+                task.cancel()
+            loop.run_until_complete(loop.shutdown_asyncgens())
+
+
+class _Runner:
+    def __init__(self, job: Job, done: Mapping[Key, Record], tell: Callable[[News], None]) -> None:
+        self._job, self._done, self._tell = job, done, tell
+        self._asker = Asker(job.settings, job.model)
+        self._pending: set[asyncio.Future[Any]] = set()
+
+    async def run(self) -> None:
+        try:
+            for source in self._job.sources:
+                await self._start(source)
+            await self._wait_until(0)
+        finally:
+            for task in self._pending:
+                task.cancel()
+            await asyncio.gather(*self._pending, return_exceptions=True)
+            await self._asker.close()
+
+    async def _start(self, source: Source) -> None:
+        """Returns with the last requests still in flight, so that short bags share a batch."""
+        sampler, loop = Sampler(self._job, source), asyncio.get_running_loop()
+        last: dict[str, asyncio.Future[Inference]] = {}
+        # The reader is left first, so that the bag is not closed in the middle of a read.
+        with closing(Recording(source.path)) as recording, ThreadPoolExecutor(1, "reader") as reader:
+            samples: Iterator[Sample | None] = sampler.samples(recording)
+            while sample := await loop.run_in_executor(reader, next, samples, None):
+                name = sample.request.stream
+                last[name] = loop.create_task(self._conclude(sample, None if sample.fresh else last.get(name)))
+                self._pending.add(last[name])
+                await self._wait_until(self._job.settings.max_concurrency + _READ_AHEAD)
+            finished = Finished(source.name, sampler.facts() | {"notes": recording.notes})
+        self._pending.add(loop.create_task(self._finish(finished, list(self._pending))))
+
+    async def _wait_until(self, most: int) -> None:
+        while True:
+            for task in [task for task in self._pending if task.done()]:
+                self._pending.remove(task)
+                task.result()
+            if len(self._pending) <= most:
+                return
+            await asyncio.wait(self._pending, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _finish(self, finished: Finished, earlier: list[asyncio.Future[Any]]) -> None:
+        for task in earlier:
+            await task
+        self._tell(finished)
+
+    async def _conclude(self, sample: Sample, before: Awaitable[Inference] | None) -> Inference:
+        """Waits for the stream's answer `before` only where this one depends on it."""
+        request = sample.request
+        if record := self._done.get(key_of(sample.place | {"stream": request.stream})):
+            return from_record(record)
+        if sample.problem:
+            inference = dataclasses.replace(failure(request, Status.NO_FRAME, sample.problem), header=sample.header)
+        elif sample.unchanged and before and (last := await before).result:
+            inference = _held(last, sample)
+        else:
+            inference = dataclasses.replace(await self._asker.ask(request), pictures=())
+        if before and inference.result and inference.result.verdict is Verdict.UNKNOWN:
+            stream = Stream(request.stream, self._job.streams[request.stream])
+            stream.finish(await before, 0)
+            inference = stream.finish(inference, 0)
+        self._tell(Answered(to_record(inference) | sample.place, sample.still))
+        return inference
+
+
+def _held(last: Inference, sample: Sample) -> Inference:
+    free: dict[str, Any] = {"prompt_tokens": 0, "completion_tokens": 0, "first_token_sec": math.nan, "latency_sec": 0.0}
+    return dataclasses.replace(last, header=sample.header, extras={**last.extras, UNCHANGED: "true"}, **free)

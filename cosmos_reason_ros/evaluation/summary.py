@@ -1,0 +1,117 @@
+"""Scores a run's records against its labels, and sums them up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cosmos_reason_ros.core.frame import SECOND
+from cosmos_reason_ros.evaluation.folder import UNCHANGED, Record, RunFolder
+from cosmos_reason_ros.evaluation.labels.label import Label
+from cosmos_reason_ros.evaluation.labels.matching import Labels, truth_for
+from cosmos_reason_ros.evaluation.metrics.latency import latency_of, percentiles
+from cosmos_reason_ros.evaluation.metrics.score import Keys, Score
+from cosmos_reason_ros.evaluation.metrics.table import has_failed, kind_of, metrics_of
+from cosmos_reason_ros.records.json_record import SCHEMA_VERSION
+
+_EXAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    record: Record
+    label: Label | None = None
+    truth: Keys | None = None
+    score: Score | None = None
+
+
+def by_stream(records: Iterable[Record]) -> dict[str, list[Record]]:
+    streams = defaultdict(list)
+    for record in records:
+        streams[record["stream"]].append(record)
+    return dict(streams)
+
+
+def score_run(folder: RunFolder, labels: Labels | None) -> dict[str, list[Entry]]:
+    """Each stream's entries, in the order of the settings."""
+    streams = by_stream(folder.records)
+    tasks = {name: records[0]["task"] for name, records in streams.items()}
+    scored = {}
+    for name in dict.fromkeys([*folder.state["settings"].get("streams", ()), *streams]):
+        if records := streams.get(name):
+            matched = labels.truths(labels.for_stream(name, tasks), records) if labels else {}
+            scored[name] = [_entry(record, matched.get(at)) for at, record in enumerate(records)]
+    return scored
+
+
+def summarize(
+    folder: RunFolder, scored: Mapping[str, Sequence[Entry]], labels: Labels | None, notes: Sequence[str]
+) -> dict[str, Any]:
+    bags = {name: about | folder.state["finished"][name] for name, about in folder.state["bags"].items()}
+    models = sorted({record["model"] for record in folder.records} - {""})
+    notes = [*notes, *(f"{name}: {note}" for name, about in bags.items() for note in _troubles(about))]
+    summary = {
+        "schema_version": SCHEMA_VERSION,
+        "settings": folder.state["settings"] | ({"model": ", ".join(models)} if models else {}),
+        "bags": bags,
+        "streams": {name: _stream(entries) | _live(name, entries, bags) for name, entries in scored.items()},
+    }
+    if labels:
+        summary["labels"] = _labels(labels, scored)
+    return summary | {"notes": notes}
+
+
+def _entry(record: Record, label: Label | None) -> Entry:
+    if label is None:
+        return Entry(record)
+    truth = truth_for(label, record)
+    return Entry(record, label, truth, kind_of(record["task"]).score(record, truth))
+
+
+def _troubles(bag: Mapping[str, Any]) -> list[str]:
+    count = bag.get("undecodable")
+    broken = [f"{count} frame(s) could not be decoded. {bag['undecodable_reason']}"] if count else []
+    return [*bag["notes"], *broken]
+
+
+def _stream(entries: Sequence[Entry]) -> dict[str, Any]:
+    records, scores = [entry.record for entry in entries], [entry.score for entry in entries if entry.score]
+    return {
+        "task": records[0]["task"],
+        "frames": len(records),
+        "failed": sum(map(has_failed, records)),
+        "statuses": dict(Counter(record["status"] for record in records).most_common()),
+        "unchanged": sum(UNCHANGED in record["extras"] for record in records),
+        "labelled": len(scores),
+        "metrics": metrics_of(scores),
+        "latency": latency_of(records),
+    }
+
+
+def _live(stream: str, entries: Sequence[Entry], bags: Mapping[str, Any]) -> dict[str, Any]:
+    """Only for a recording of the node."""
+    if not any("live" in bag for bag in bags.values()):
+        return {}
+    counts: Counter[str] = Counter()
+    for bag in bags.values():
+        counts.update(bag["live"].get(stream, {}))
+    ages = (entry.record.get("result_age_sec") for entry in entries if not has_failed(entry.record))
+    return {"live": {key: counts.get(key) for key in ("camera_frames", "dropped_frames")} | percentiles(ages, "age_")}
+
+
+def _labels(labels: Labels, scored: Mapping[str, Sequence[Entry]]) -> dict[str, Any]:
+    tasks = {name: entries[0].record["task"] for name, entries in scored.items()}
+    meant = {label for name in scored for label in labels.for_stream(name, tasks)}
+    matched = {entry.label for entries in scored.values() for entry in entries if entry.label}
+    unmatched = [label for label in labels.items if label in meant and label not in matched]
+    return {
+        "origin": labels.origin,
+        "tolerance_sec": labels.tolerance_ns / SECOND,
+        "matched": len(matched),
+        "unmatched": len(unmatched),
+        "unused": len(labels.items) - len(meant),
+        "first_unmatched": [
+            {"place": label.place, "stamp_ns": label.stamp_ns, "frame_index": label.frame_index}
+            for label in unmatched[:_EXAMPLES]
+        ],
+    }

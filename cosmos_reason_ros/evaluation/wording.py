@@ -1,0 +1,93 @@
+"""Figures and answers in words, the same on a terminal and on a page."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+_TITLES = {
+    "f1": "F1",
+    "mean_iou": "Mean IoU",
+    "f1_any_label": "F1, ignoring labels",
+    "mean_error_px": "Mean error",
+    "final_error_px": "Final error",
+    "dtw_px": "DTW error",
+    "roc_auc": "ROC AUC",
+    "best_f1": "F1 at best threshold",
+    "temporal_iou": "Temporal IoU",
+    "token_f1": "Token F1",
+    "mean_sec": "Mean latency",
+    "p50_sec": "Median latency",
+    "p95_sec": "p95 latency",
+    "p99_sec": "p99 latency",
+    "max_sec": "Longest",
+    "first_token_p50_sec": "Median first token",
+    "mean_prompt_tokens": "Tokens in",
+    "mean_completion_tokens": "Tokens out",
+    "tokens_per_sec": "Tokens per second",
+    "age_p50_sec": "Median result age",
+    "age_p95_sec": "p95 result age",
+}
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name) or name.replace("_", " ").capitalize()
+
+
+def amount(value: float | None, name: str, sign: str = "") -> str:
+    """With the unit that the figure's name implies. `sign` is "+" for a difference."""
+    if value is None:
+        return "n/a"
+    if "tokens" in name:
+        return f"{value:{sign}.0f}" if abs(value) >= 10 else f"{value:{sign}.1f}"
+    if name.endswith("_sec"):
+        return f"{value:{sign}.2f} s" if abs(value) >= 1 else f"{value * 1000:{sign}.0f} ms"
+    if name.endswith("_px"):
+        return f"{value:{sign}.1f} px"
+    return f"{value:{sign}d}" if isinstance(value, int) else f"{value:{sign}.3f}"
+
+
+def change(figure: Mapping[str, Any], name: str) -> str:
+    """A difference from the first run, with its interval."""
+    if figure.get("difference") is None:
+        return ""
+    low, high = (amount(end, name, "+") for end in figure["interval"] or (None, None))
+    return amount(figure["difference"], name, "+") + (f" [{low}, {high}]" if figure["interval"] else "")
+
+
+def standing(figure: Mapping[str, Any], name: str) -> str:
+    """`better` or `worse` where the interval leaves out 0; otherwise empty."""
+    low, high = figure.get("interval") or (0, 0)
+    if low <= 0 <= high:
+        return ""
+    return "better" if (low > 0) != name.endswith(("_px", "_sec", "failure_rate")) else "worse"
+
+
+def setting(value: object) -> str:
+    return (
+        "unset"
+        if value in (None, "", [])
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )
+
+
+def gist(keys: Mapping[str, Any], wanted: tuple[str, ...]) -> str:
+    """What a record or a label says under the first of the `wanted` keys that it has."""
+    key = next((key for key in wanted if key in keys), "")
+    value = keys.get(key, "")
+    if value == []:
+        return "nothing"
+    if key == "boxes":
+        names = [box["label"] or "box" for box in value]
+        return ", ".join(
+            name if names.count(name) == 1 else f"{name} ({names.count(name)})" for name in dict.fromkeys(names)
+        )
+    if key == "points":
+        return " ".join(f"({x:.0f}, {y:.0f})" for x, y in value)
+    if key == "events":
+        return "\n".join(f"{e['start']:.1f} to {e['end']:.1f} s {e['caption']}" for e in value)
+    if key == "steps":
+        return "\n".join(f"{number}. {step}" for number, step in enumerate(value, 1))
+    odds = keys.get("probability") if key == "verdict" else None
+    return str(value) + ("" if odds is None else f" (probability of yes: {odds:.2f})")
