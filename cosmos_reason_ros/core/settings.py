@@ -83,6 +83,7 @@ class CameraSettings:
     image_topic: str = parameter("/camera/image_raw", "An Image or CompressedImage topic.")
     depth_topic: str = parameter("", "Depth registered to that image, for results in metres.")
     camera_info_topic: str = parameter("", "Its CameraInfo. Empty: camera_info beside the image topic.")
+    max_depth_offset_sec: float = parameter(0.035, "How far depth's stamp may be from its frame's.", within=(0, 10))
     reliable: bool = parameter(False, "Subscribe reliably, which a best-effort camera cannot serve.")
     max_frame_age_sec: float = parameter(
         2.0, "Older frames, since arrival, are not used. 0: any age.", within=(0, _DAY)

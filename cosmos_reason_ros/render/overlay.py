@@ -43,12 +43,12 @@ def _shapes(result: Result | None, joined: bool) -> Iterator[_Shape]:
         if joined:
             yield box, ends.get(index, ""), PALETTE[0]
         else:
-            yield box, box.label + distances.get(str(index), ""), _colour_of(box.label)
+            yield box, box.label + distances.get(str(index), ""), colour_of(box.label)
     for index, region in enumerate(result.regions or ()):
         yield region.box, f"{region.id} {region.category}", PALETTE[index % len(PALETTE)]
 
 
-def _colour_of(label: str) -> Colour:
+def colour_of(label: str) -> Colour:
     """The same in every frame and every run."""
     return PALETTE[zlib.crc32(label.encode(errors="replace")) % len(PALETTE)]
 

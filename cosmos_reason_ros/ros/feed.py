@@ -18,7 +18,7 @@ Receiver = Callable[[bytes, str, float], None]
 """Gets a serialized message, its type and the steady time at which it was taken."""
 
 
-class _Valve(ReentrantCallbackGroup):
+class Valve(ReentrantCallbackGroup):
     """While this is shut the executor leaves messages with the middleware, which keeps the newest at no cost to us."""
 
     def __init__(self, is_open: Callable[[], bool]) -> None:
@@ -31,16 +31,24 @@ class _Valve(ReentrantCallbackGroup):
 
 class Feed:
     def __init__(
-        self, node: Any, worker: Worker, topic: str, receiver: Receiver, *, reliable: bool, is_open: Callable[[], bool]
+        self,
+        node: Any,
+        worker: Worker,
+        topic: str,
+        receiver: Receiver,
+        *,
+        reliable: bool,
+        is_open: Callable[[], bool],
+        queue: int = 1,
     ) -> None:
         """`receiver` is called on the worker. Whoever turns `is_open` true must wake the executor."""
         self._node, self._worker, self._topic, self._receiver = node, worker, topic, receiver
-        self._valve = _Valve(is_open)
+        self._valve = Valve(is_open)
         reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        self._qos = QoSProfile(depth=1, reliability=reliability)
+        self._qos = QoSProfile(depth=queue, reliability=reliability)
         self._subscription: Any = None
         self._type = ""
-        self._mailbox: deque[tuple[bytes, str, float]] = deque(maxlen=1)  # A busy worker must not pile up frames.
+        self._mailbox: deque[tuple[bytes, str, float]] = deque(maxlen=queue)  # Nothing piles up for a busy worker.
 
     def discover(self) -> str:
         """Subscribe with the type that is published now. Returns what the graph says about a silence."""

@@ -9,6 +9,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from cosmos_reason_ros.core.errors import ReasonError
 from cosmos_reason_ros.core.settings import Settings, StreamSettings
 from cosmos_reason_ros.engine.engine import Engine
+from cosmos_reason_ros.ros.depth_inputs import DepthInputs
 from cosmos_reason_ros.ros.inputs import Inputs
 from cosmos_reason_ros.ros.logs import forward_logs
 from cosmos_reason_ros.ros.outputs import Outputs
@@ -16,6 +17,7 @@ from cosmos_reason_ros.ros.parameters import Parameters
 from cosmos_reason_ros.ros.requests import Requests
 from cosmos_reason_ros.ros.worker import Worker
 from cosmos_reason_ros.streams.health import Journal, survey
+from cosmos_reason_ros.streams.refiners import Refiners
 from cosmos_reason_ros.streams.runtime import Runtime
 
 _TICKS_PER_SECOND = 4
@@ -23,22 +25,25 @@ _TICKS_PER_SECOND = 4
 
 class Reasoner(LifecycleNode):
     def __init__(self) -> None:
-        super().__init__("reasoner", namespace="/cosmos")
+        # Undeclared parameters are let through to `Parameters`, whose refusal names them; rclpy's does not.
+        super().__init__("reasoner", namespace="/cosmos", allow_undeclared_parameters=True)
         forward_logs(self.get_logger())
         self._worker, self._journal, self._ticks = Worker(), Journal(), itertools.count()
         self._running = False
         self._refusal = ""
         try:
             parameters = Parameters(self)
-            parameters.changed = lambda name, stream: self._worker.post(self._runtime.update, name, settings=stream)
+            parameters.changed = self._change
             settings, streams = parameters.settings, parameters.streams
         except ReasonError as error:
             self._refusal = f"{error} Then start the node again."
             settings, streams = Settings(cameras=(), streams=()), dict[str, StreamSettings]()
-        self._outputs = Outputs(self, streams)
+        self._outputs = Outputs(self, settings, streams)
         self._runtime = Runtime(settings, streams, self._outputs, lambda: self.get_clock().now().nanoseconds)
         self._runtime.halted = self._refusal or self._runtime.halted
         self._inputs = Inputs(self, self._worker, self._runtime)
+        self._refiners = Refiners(self._runtime, lambda name: self._outputs.extras[name].publish_tracks)
+        self._depths = [DepthInputs(self, self._worker, depth) for depth in self._refiners.depths.values()]
         self.requests = Requests(self, self._worker, self._runtime)
         # Steady, so that the node keeps working while simulated time stands still.
         self.create_timer(1 / _TICKS_PER_SECOND, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -65,6 +70,7 @@ class Reasoner(LifecycleNode):
     def on_deactivate(self, _state: Any) -> Any:
         if self._running:
             self._worker.post(self._runtime.deactivate)
+            self._worker.post(self._refiners.follow, ())
         self._running = False
         return TransitionCallbackReturn.SUCCESS
 
@@ -76,17 +82,24 @@ class Reasoner(LifecycleNode):
         self.on_deactivate(state)
         return self.on_cleanup(state)
 
+    def _change(self, name: str, stream: StreamSettings) -> None:
+        self._outputs.extras[name].stream = stream
+        self._worker.post(self._runtime.update, name, settings=stream)
+
     def _tick(self) -> None:
         """Humble reports no match of a subscriber, so demand is polled."""
         self._inputs.refresh(active=self._running)
+        for depth in self._depths:
+            depth.refresh(active=self._running)
         self._worker.post(self._follow, self._outputs.subscribed(), report=next(self._ticks) % _TICKS_PER_SECOND == 0)
 
-    def _follow(self, subscribed: set[str], *, report: bool) -> None:
+    def _follow(self, subscribed: dict[str, set[str]], *, report: bool) -> None:
         for name, stream in self._runtime.streams.items():
             stream.subscribed = name in subscribed
+        self._refiners.follow([name for name, below in subscribed.items() if "tracks" in below])
         self._runtime.step()
         if report:
-            healths = list(survey(self._runtime))
+            healths = [*survey(self._runtime), *self._refiners.survey()]
             self._outputs.diagnose(healths)
             for health in healths:
                 self._journal.note(health, self._runtime.clock())

@@ -1,6 +1,7 @@
 """Publishes results, records and diagnostics."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -8,8 +9,10 @@ from rclpy.qos_overriding_options import QoSOverridingOptions, QoSPolicyKind
 
 from cosmos_reason_ros.core.frame import Frame, Header
 from cosmos_reason_ros.core.inference import Inference
-from cosmos_reason_ros.core.settings import StreamSettings
+from cosmos_reason_ros.core.settings import Settings, StreamSettings
+from cosmos_reason_ros.frames.serialized import IMAGE
 from cosmos_reason_ros.records.messages import INFERENCE
+from cosmos_reason_ros.ros.extras import Extras
 from cosmos_reason_ros.ros.messages import MESSAGES, message_class
 from cosmos_reason_ros.streams.health import Health
 from cosmos_reason_ros.tasks.table import TASKS
@@ -20,24 +23,28 @@ _OVERRIDABLE = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.RELIAB
 
 def advertise(node: Any, type_name: str, topic: str) -> Any:
     overrides = QoSOverridingOptions(_OVERRIDABLE)
-    return node.create_publisher(message_class(type_name), topic, _DEPTH, qos_overriding_options=overrides)
+    depth = 1 if type_name == IMAGE else _DEPTH  # The middleware keeps that many, and an image is megabytes.
+    return node.create_publisher(message_class(type_name), topic, depth, qos_overriding_options=overrides)
 
 
 class Outputs:
     """The runtime's `Sink`."""
 
-    def __init__(self, node: Any, streams: Mapping[str, StreamSettings]) -> None:
+    def __init__(self, node: Any, settings: Settings, streams: Mapping[str, StreamSettings]) -> None:
         self._node = node
         self._results = {name: advertise(node, TASKS[s.task].output.value, name) for name, s in streams.items()}
+        self.extras = {name: Extras(settings, s, partial(self._advertise_below, name)) for name, s in streams.items()}
         self._inferences = advertise(node, INFERENCE, "inferences")
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", _DEPTH)
 
-    def subscribed(self) -> set[str]:
-        """The streams that someone listens to."""
-        return {name for name, publisher in self._results.items() if publisher.get_subscription_count()}
+    def subscribed(self) -> dict[str, set[str]]:
+        """The streams that someone listens to, each with the topics below it that have a subscriber."""
+        below = {name: extras.subscribed() for name, extras in self.extras.items()}
+        return {name: heard for name, heard in below.items() if heard or self._results[name].get_subscription_count()}
 
-    def publish(self, inference: Inference, frame: Frame | None) -> None:  # noqa: ARG002
+    def publish(self, inference: Inference, frame: Frame | None) -> None:
         self._results[inference.stream].publish(MESSAGES.result(inference))
+        self.extras[inference.stream].publish(inference, frame)
 
     def record(self, inference: Inference) -> None:
         self._inferences.publish(MESSAGES.inference(inference))
@@ -57,3 +64,6 @@ class Outputs:
         ]
         header = MESSAGES.header(Header(self._node.get_clock().now().nanoseconds))
         self._diagnostics.publish(DiagnosticArray(header=header, status=statuses))
+
+    def _advertise_below(self, stream: str, type_name: str, name: str) -> Any:
+        return advertise(self._node, type_name, f"{stream}/{name}")

@@ -1,13 +1,18 @@
 """Tells whether anything happened between two frames."""
 
 import cv2
+import numpy as np
 
 from cosmos_reason_ros.core.frame import Frame, Pixels
 from cosmos_reason_ros.frames.decode import decode
 from cosmos_reason_ros.frames.resize import within
 
 _PIXELS = 160 * 120
-_PATCH = (4, 4)
+_PATCH = 4
+_NOISE_PEAK = 4.0
+"""In standard deviations: about the most that noise moves any one patch of an image."""
+_MOST_NOISE = 10.0
+"""Of 255. Fine texture that moves looks like noise too, so no more than this is put down to the sensor."""
 
 
 def thumbnail(frame: Frame) -> Pixels:
@@ -18,10 +23,18 @@ def thumbnail(frame: Frame) -> Pixels:
 
 
 def change(before: Pixels, after: Pixels) -> float:
-    """From 0 to 1: how far the mean colour moved in the patch where it moved most.
+    """From 0 to 1: how far the mean colour moved in the patch where it moved most, beyond what noise explains.
 
-    Noise cancels within a patch, and a small object fills one, so neither is judged by the whole image.
+    Noise mostly cancels within a patch, and a small object fills one, so neither is judged by the whole image.
     """
     if before.shape != after.shape:
         return 1.0
-    return float(abs(cv2.blur(cv2.subtract(after, before, dtype=cv2.CV_32F), _PATCH)).max()) / 255
+    moved = cv2.subtract(after, before, dtype=cv2.CV_32F)
+    if min(moved.shape[:2]) <= 2 * _PATCH:
+        return float(np.abs(moved).max()) / 255
+    # At the border a patch would count some pixels twice, and so be noisier.
+    patches = cv2.blur(moved, (_PATCH, _PATCH))[_PATCH // 2 : 1 - _PATCH // 2, _PATCH // 2 : 1 - _PATCH // 2]
+    # Noise is what neighbouring patches do not share, unlike a change of light. The median ignores an object.
+    apart = np.diff(patches[::_PATCH, ::_PATCH], axis=1)
+    deviation = 1.05 * float(np.median(np.abs(apart)))
+    return max(0.0, float(np.abs(patches).max()) - min(_NOISE_PEAK * deviation, _MOST_NOISE)) / 255

@@ -46,6 +46,11 @@ class LiveStream(Stream):
     def wanted(self) -> bool:
         return self.settings.run == "always" or (self.settings.run == "on_demand" and self.subscribed)
 
+    @property
+    def answered_at(self) -> float:
+        """When an answer last came, or was confirmed by a frame that had not changed."""
+        return self._answered_at
+
     def set_active(self, now: float, *, active: bool, reason: str) -> None:
         if active == self.active:
             return
@@ -64,11 +69,16 @@ class LiveStream(Stream):
         if self.work:
             self.work.cancel()
 
-    def conclude(self, inference: Inference, now: float) -> None:
+    def conclude(self, inference: Inference, now: float, age: float = 0.0) -> None:
+        """`age` is the time since its frame was taken."""
         inference = self.finish(inference, now)
         self.counts[inference.status] += 1
         self.problem = inference.message if inference.result is None else ""
-        if inference.result is not None:
+        if self.is_verdict and not self.problem and age > (limit := self.settings.max_result_age_sec):
+            # Published now, it would be taken for the present state.
+            self.problem = f"The answer came {age:.1f} s after its frame. Raise max_result_age_sec from {limit:g}."
+            self.forget()
+        elif inference.result is not None:
             self._answered_at, self._next_unknown = now, -math.inf
             self._sink.publish(inference, self.frame)
         self._sink.record(inference)

@@ -106,7 +106,8 @@ class Stream:
             seen = [[thumbnail(frame) for frame in view] for view in views] if self.settings.min_change else []
         except NoFrameError:
             seen = []  # The engine reports it.
-        if seen and self._reference and now - self._inferred_at < self.settings.max_period_sec:
+        next_look = now + 1 / self.settings.rate_hz
+        if seen and self._reference and next_look - self._inferred_at <= self.settings.max_period_sec:
             pairs = zip(self._reference, seen, strict=True)
             if max(change(before, after) for before, view in pairs for after in view) < self.settings.min_change:
                 self.skipped += 1

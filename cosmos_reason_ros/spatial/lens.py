@@ -1,0 +1,60 @@
+"""A camera's calibration, which turns pixels into directions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from cosmos_reason_ros.core.errors import NoFrameError
+from cosmos_reason_ros.core.geometry import Size
+
+_COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (5, 8, 12, 14), "equidistant": (4,)}
+
+
+def same_shape(one: Size, other: Size) -> bool:
+    """Whether one image can be the other at another resolution."""
+    return math.isclose(one[0] * other[1], one[1] * other[0], rel_tol=0.01)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lens:
+    size: Size
+    focal: tuple[float, float]
+    center: tuple[float, float]
+    model: str = ""
+    distortion: tuple[float, ...] = ()
+
+    @classmethod
+    def from_info(cls, info: Any, *, rectified: bool) -> "Lens":
+        """From a `sensor_msgs/CameraInfo`. Raises `NoFrameError` if that is of no use."""
+        projected = rectified and info.p[0] > 0
+        fx, cx, fy, cy = map(
+            float, (info.p[i] for i in (0, 2, 5, 6)) if projected else (info.k[i] for i in (0, 2, 4, 5))
+        )
+        if not (fx > 0 and fy > 0 and info.width and info.height and math.isfinite(fx + fy + cx + cy + sum(info.d))):
+            raise NoFrameError("It holds no calibration. Calibrate the camera.")
+        distortion = () if rectified or not (any(info.d) or info.distortion_model == "equidistant") else tuple(info.d)
+        if distortion and len(distortion) not in _COEFFICIENTS.get(info.distortion_model, ()):
+            unknown = f"{info.distortion_model!r} with {len(distortion)} coefficients"
+            raise NoFrameError(f"Its distortion model, {unknown}, is not known. Use the rectified image.")
+        roi = info.roi
+        return cls(
+            size=(roi.width or info.width, roi.height or info.height),
+            focal=(fx, fy),
+            center=(cx - roi.x_offset, cy - roi.y_offset),
+            model=info.distortion_model,
+            distortion=distortion,
+        )
+
+    def rays(self, places: Sequence[tuple[float, float]], size: Size) -> Any:
+        """x and y at a depth of 1, for places in an image of this size."""
+        # A calibration counts from the centre of the first pixel, and boxes from its corner.
+        pixels = np.array(places, np.float64) * self.size / size - 0.5
+        rays = (pixels - self.center) / self.focal
+        if not self.distortion:
+            return rays
+        undistort: Any = cv2.fisheye.undistortPoints if self.model == "equidistant" else cv2.undistortPoints
+        return undistort(rays.reshape(-1, 1, 2), np.eye(3), np.array(self.distortion)).reshape(-1, 2)
