@@ -129,7 +129,7 @@ class EdgeLlm(Vllm):
 class OlderEdgeLlm(Vllm):
     """Takes what thor-cosmos posts, has no other page, and writes only the keys that thor-cosmos reads."""
 
-    backend, fields = "trt_edgellm", {"model", "messages", "max_tokens", "temperature"}  # noqa: RUF012
+    backend, fields = "trt_edgellm", {"model", "messages", "max_tokens", "temperature"}
 
     def set_up(self):
         self.model, self.context, self.max_images, self.reply = "trt-edgellm", None, 1, self._whole

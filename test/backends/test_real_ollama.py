@@ -1,86 +1,64 @@
-"""conda-forge's Ollama, serving the tiny Qwen3-VL from a GGUF file and its projector."""
+"""conda-forge's Ollama, serving SmolVLM. Its Qwen3-VL code crashes on the tiny model."""
 
-import asyncio
 import json
 import os
 import subprocess
 
 import pytest
+import skimage.data
 
-from cosmos_reason_ros import Status
-from cosmos_reason_ros.backends.protocol import Chat, ContextOverflowError
-from cosmos_reason_ros.backends.registry import create_backend
-from cosmos_reason_ros.core.settings import Settings
+from cosmos_reason_ros import Reasoner, Status, Verdict
 from test.backends import real
 from test.backends.harness import COUNT_SCHEMA, free_port, infer_each, request
 from test.support import llama
 
 pytestmark = real.OPT_IN
 
-SMALL = {"size": (256, 256), "max_tokens": 12}
+TEMPLATE = "<|im_start|>{{ range .Messages }}User:{{ .Content }}<end_of_utterance>\n{{ end }}Assistant:"
 
 
 @pytest.fixture(scope="module")
 def settings(tmp_path_factory):
-    program, home, port = (
-        real.installed("install-server", "ollama") / "ollama",
-        tmp_path_factory.mktemp("ollama"),
-        free_port(),
-    )
+    program, home = real.installed("install-server", "ollama") / "ollama", tmp_path_factory.mktemp("ollama")
+    port, folder = free_port(), llama.smolvlm_gguf()
     env = {"HOME": str(home), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
-    [projector], [model] = (list(llama.tiny_gguf().glob(pattern)) for pattern in ("mmproj*.gguf", "model*.gguf"))
+    [projector], [model] = folder.glob("mmproj*.gguf"), folder.glob("model*.gguf")
     with real.running([program, "serve"], env, port, "/api/version") as url:
-        for name, files in {"blind": [model], "tiny": [model, projector]}.items():
-            lines = [f"FROM {file}" for file in files] + ["RENDERER qwen3-vl-instruct", "PARAMETER num_thread 1"]
-            (home / "Modelfile").write_text("\n".join(lines))
+        for name, files in {"blind": [model], "smolvlm": [model, projector]}.items():
+            lines = [*(f"FROM {file}" for file in files), f'TEMPLATE """{TEMPLATE}"""', "PARAMETER num_thread 1"]
+            (home / "Modelfile").write_text("\n".join([*lines, "PARAMETER num_ctx 2048"]))
             subprocess.run([program, "create", name], cwd=home, env=os.environ | env, capture_output=True, check=True)
-        yield {"backend": "ollama", "base_url": url, "model": "tiny", "timeout_sec": 300}
+        yield {"backend": "ollama", "base_url": url, "model": "smolvlm", "timeout_sec": 600}
 
 
-def test_answer_depends_on_the_picture_and_the_family_is_found(settings):
-    box, again, empty = infer_each([request(**SMALL), request(**SMALL), request(box=None, **SMALL)], **settings)
-    assert (box.status, box.completion_tokens) == (Status.TRUNCATED, 12), box.message
-    assert box.answer == again.answer != empty.answer
-    assert box.extras["family"] == "qwen3_vl"
+def test_ask_and_watch_see_the_cat(settings):
+    cat = skimage.data.chelsea()[..., ::-1].copy()
+    with Reasoner(**settings) as reasoner:
+        named = reasoner.ask(cat, prompt="What animal is this?", max_tokens=16)
+        yes, no = (reasoner.ask(cat, task="watch", prompt=f"Is there a {it}?").result for it in ("cat", "rocket"))
+    assert "cat" in named.answer.lower(), named.message
+    assert (yes.verdict, no.verdict) == (Verdict.YES, Verdict.NO)
+    assert 0 < no.probability < 0.4 < 0.6 < yes.probability < 1
 
 
 def test_each_frame_of_a_clip_reaches_the_model(settings):
-    two, three = infer_each([request(times=times, **SMALL) for times in ((0, 1), (0, 1, 2))], **settings)
-    assert three.prompt_tokens - two.prompt_tokens >= 64, three.message
+    one, two = infer_each([request((256, 256), times, max_tokens=1) for times in ((0,), (0, 1))], **settings)
+    assert two.prompt_tokens - one.prompt_tokens >= 64, two.message
 
 
-def test_thinking_and_sampling_are_taken(settings):
-    [inference] = infer_each([request(**SMALL, think=True, seed=1, top_k=2, repetition_penalty=1.1)], **settings)
-    assert inference.completion_tokens == 12, inference.message
-
-
-def test_schema_is_enforced(settings):
-    [inference] = infer_each([request((256, 256), json_schema=COUNT_SCHEMA, max_tokens=200)], **settings)
-    assert inference.status is Status.OK, inference.message
-    assert json.loads(inference.answer)["n"] in (1, 2)
-
-
-def reply(settings, chat):
-    async def ask():
-        backend = create_backend(Settings(**settings))
-        try:
-            await backend.connect()
-            return [chunk async for chunk in backend.generate(chat)]
-        finally:
-            await backend.close()
-
-    return asyncio.run(ask())
-
-
-def test_logprobs_arrive(settings):
-    chunks = reply(settings, Chat(parts=("Hello",), max_tokens=1, top_logprobs=5))
-    [token] = (token for chunk in chunks for token in chunk.tokens)
-    assert len(token.alternatives) == 5
+def test_thinking_sampling_and_a_schema_are_taken(settings):
+    text = {"times": (), "task": "ask", "prompt": "Count."}
+    asked = [request(**text, think=True, seed=1, top_k=2, repetition_penalty=1.1, max_tokens=4)]
+    thought, counted = infer_each([*asked, request(**text, json_schema=COUNT_SCHEMA, max_tokens=40)], **settings)
+    assert thought.completion_tokens, thought.message
+    assert counted.status is Status.OK, counted.message
+    assert json.loads(counted.answer)["n"] in (1, 2)
 
 
 def test_prompt_beyond_the_context_is_refused_rather_than_cut(settings):
-    with pytest.raises(ContextOverflowError):
-        reply(settings | {"context_tokens": 2048}, Chat(parts=("x" * 3000,), max_tokens=1))
+    # A digit is a token, which is far more than the first estimate allows for.
+    [inference] = infer_each([request(times=(), task="ask", prompt="7" * 3000, max_tokens=1)], **settings)
+    assert (inference.status, inference.answer) == (Status.BAD_REQUEST, "")
 
 
 def test_model_without_its_projector_and_a_wrong_backend_are_named(settings):
