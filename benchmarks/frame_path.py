@@ -2,6 +2,7 @@
 
 import statistics
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -102,6 +103,16 @@ def start_up(robot: Robot, model: dict[str, str]) -> list[Figure]:
     ]
 
 
+def interrupt(robot: Robot) -> Figure:
+    with closing(FakeServer()) as server:
+        server.answer = lambda _: Say(["So", threading.Event()])
+        process = robot.start(server, stream={"caption": {"run": "always"}})
+        robot.until(lambda: server.requests)
+        began = time.monotonic()
+        assert process.stop() == 0
+        return Figure("Ctrl-C to exit, mid-inference", time.monotonic() - began, "s", at_most=2)
+
+
 def scaled(robot: Robot, model: dict[str, str], streams: int, cameras: int, buffer_sec: int = 0) -> Cost:
     names = tuple(f"caption{index}" for index in range(streams))
     topics = {f"camera{n}": f"/camera{n or ''}/image_raw" for n in range(cameras)}
@@ -125,7 +136,7 @@ def measure(model: dict[str, str] | None = None) -> list[Figure]:
     image = photograph()
     with new_robot() as robot:
         robot.camera(image_message(image, "rgb8"), rate_hz=30)
-        figures = against_wrapper(robot, model) + start_up(robot, model)
+        figures = [*against_wrapper(robot, model), *start_up(robot, model), interrupt(robot)]
         one, ten, buffered = scaled(robot, model, 1, 1), scaled(robot, model, 10, 1), scaled(robot, model, 1, 1, 10)
         for number in (1, 2, 3):
             robot.camera(image_message(image, "rgb8"), f"/camera{number}/image_raw", rate_hz=30)

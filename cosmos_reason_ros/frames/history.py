@@ -59,4 +59,6 @@ class History:
             index = after - 1 if after and wanted - times[after - 1] < times[after] - wanted else after
             if abs(times[index] - wanted) <= step / 2:
                 chosen.add(index)
+        if earlier and not chosen and step / 2 < newest.time_ns - times[-1] <= window_sec * SECOND + step / 2:
+            chosen.add(len(earlier) - 1)  # A camera that is much slower than fps.
         return (*(earlier[index] for index in sorted(chosen)), newest)

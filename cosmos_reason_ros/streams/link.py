@@ -24,6 +24,7 @@ class Link:
         self.in_use = 0
         """Inferences in flight. A server that is busy with them may be slow to answer a check."""
         self._problem = ""
+        self._closed = False
         self._started = clock()
         self._poke, self._tried = asyncio.Event(), asyncio.Event()
         self._task = asyncio.create_task(self._keep())
@@ -56,6 +57,7 @@ class Link:
             raise NotReadyError(self.problem)
 
     async def close(self) -> None:
+        self._closed = True
         self._task.cancel()
         await self.engine.close()
 
@@ -65,7 +67,7 @@ class Link:
 
     async def _keep(self) -> None:
         delay = 0.125
-        while True:
+        while not self._closed:  # Before Python 3.12, `wait_for` can swallow a cancellation.
             self._poke.clear()
             if not (self.ready and self.in_use):
                 await self._try()

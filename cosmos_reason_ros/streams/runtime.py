@@ -150,16 +150,19 @@ class Runtime:
         try:
             query = turn.streams[0].settings
             views = await self._capture(query.cameras, query)
+            taken = self.clock()
             for stream, (due, generation) in queued.items():
                 if stream.generation == generation and views[0][-1] is not stream.frame:
-                    await self._run_stream(stream, views, due, link)
+                    await self._run_stream(stream, views, due, taken, link)
         except NoFrameError as error:
             for stream in (stream for stream in queued if stream.active):
                 stream.refuse(error.status, str(error), self.clock())
         finally:
             self._release(turn)
 
-    async def _run_stream(self, stream: LiveStream, views: tuple[View, ...], due: float, link: Link) -> None:
+    async def _run_stream(
+        self, stream: LiveStream, views: tuple[View, ...], due: float, taken: float, link: Link
+    ) -> None:
         started, generation = self.clock(), stream.generation
         if (request := stream.request(views, started)) is None:
             stream.confirm(started)
@@ -170,7 +173,8 @@ class Runtime:
         if stream.generation != generation:
             self._sink.record(failure(request, Status.CANCELLED, stream.void_reason))
         else:
-            stream.conclude(dataclasses.replace(work.result(), queue_sec=max(0.0, started - due)), self.clock())
+            inference, now = dataclasses.replace(work.result(), queue_sec=max(0.0, started - due)), self.clock()
+            stream.conclude(inference, now, age=now - taken)
 
     def _admit(self, call: Call) -> Link:
         if self.halted or self.link is None:

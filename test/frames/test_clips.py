@@ -43,6 +43,10 @@ def test_clip_steps_back_from_the_newest_frame_with_true_times():
     assert times(history.clip(newest, 100, 8))[0] > 7.5
 
 
+def test_slow_camera_still_gives_a_clip():
+    assert times(filled([1, 2]).clip(frame_at(3), 1, 4)) == [2, 3]
+
+
 @pytest.mark.parametrize("newest", [frame_at(0.5), frame_at(60), frame_at(2, (32, 32))], ids=["loop", "gap", "size"])
 def test_clip_never_spans_a_break(newest):
     history = filled(np.arange(0.125, 2, 0.125))

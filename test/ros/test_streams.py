@@ -140,11 +140,16 @@ def test_watches_share_a_frame_hold_between_thresholds_and_say_unknown(robot, se
         server.answer = lambda _, yes=probability: Say(["Yes"], "length", yes=yes)
         assert first.next(lambda m, yes=probability: m.probability == pytest.approx(yes)).state == state
 
-    server.answer = lambda _: Say([threading.Event()])
+    release = threading.Event()
+    server.answer = lambda _: Say([release, "Yes"], "length")
     unknown = first.next(lambda message: message.state == Verdict.STATE_UNKNOWN)
     assert "No answer for over 1 s" in unknown.message
     assert unknown.probability != unknown.probability
     assert stamp_ns(first.next()) > stamp_ns(unknown) > stamp_ns(shared)
+
+    heard = len(first)
+    release.set()
+    assert stamp_ns(first.first(lambda message: message.state, start=heard)) > stamp_ns(unknown), "a stale verdict"
 
 
 def test_unchanged_frames_confirm_a_verdict_without_the_model(robot, server):
