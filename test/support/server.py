@@ -80,9 +80,9 @@ def look(seen):
     for word, answer in answers.items():
         if word in seen.prompt:
             return f"{trace}```json\n{json.dumps(answer)}\n```"
-    if "subtasks" in seen.prompt:
-        return f"{trace}1. Reach.\n2. Grasp."
-    return trace + ("A red box." if box else "Nothing.")
+    texts = {"subtasks": "1. Reach.\n2. Grasp.", "(A)": "A", "Approve": "Reject", '"count"': '{"count": 1}'}
+    usual = "A red box." if box else "Nothing."
+    return trace + next((text for word, text in texts.items() if word in seen.prompt), usual)
 
 
 class FakeServer:

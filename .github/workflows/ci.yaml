@@ -1,0 +1,61 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  ros:
+    name: colcon test on ${{ matrix.distro }}
+    strategy:
+      fail-fast: false
+      matrix:
+        distro: [humble, jazzy]
+    runs-on: ubuntu-latest
+    container: ros:${{ matrix.distro }}-ros-base
+    timeout-minutes: 30
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          path: src/cosmos_reason_ros
+      - name: Install the dependencies
+        run: |
+          apt-get update
+          apt-get install -y python3-venv
+          rosdep update --rosdistro "$ROS_DISTRO"
+          rosdep install --from-paths src -yi
+          python3 -m venv --system-site-packages /opt/venv
+          /opt/venv/bin/pip install openai "jsonschema>=4"
+      - name: Build and test
+        run: |
+          # shellcheck disable=SC1090
+          source "/opt/ros/$ROS_DISTRO/setup.bash"
+          export PATH="/opt/venv/bin:$PATH"
+          python -m colcon build --cmake-args -DPython3_EXECUTABLE=/opt/venv/bin/python
+          python -m colcon test --return-code-on-test-failure --event-handlers console_direct+
+      - name: Load every launch file
+        run: |
+          # shellcheck disable=SC1091
+          source install/setup.bash
+          for file in src/cosmos_reason_ros/launch/*.launch.py; do
+            ros2 launch --show-args cosmos_reason_ros "$(basename "$file")"
+          done
+
+  suite:
+    name: make test
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: bash .ci/run
