@@ -2,7 +2,8 @@
 
 DETR's boxes for a frame go through the node's tracker as an answer that comes a second late. Each of DETR's boxes
 for the frame at that moment scores its best IoU with a box of its label, and 0 if there is none; so a lost track
-counts, and so does an object that has come into view meanwhile. The first run labels the clips, in a few minutes.
+counts, and so does an object that has come into view meanwhile. The clips have 4 frames a second, so things move far
+between frames. The first run labels them, in a few minutes.
 """
 
 import asyncio
@@ -23,7 +24,6 @@ from test.support.rig import Rig
 
 DETECTOR = "facebook/detr-resnet-50"
 LABELS = Path(__file__).resolve().parents[1] / ".cache" / "tracking_labels"
-LABELS_PER_SECOND = 3
 LEAST_SCORE = 0.8
 WIDTH = 960
 
@@ -46,11 +46,8 @@ def _figure(name: str, pairs: list[tuple[float, float]], **bounds: float) -> Fig
 def _scores(clip: Path) -> Iterator[tuple[float, float]]:
     with closing(Video(clip)) as video:
         images = [decode(frame, _size(*frame.size)) for frame in video.sample()]
-    step = round(video.fps / LABELS_PER_SECOND)
-    delay = step * LABELS_PER_SECOND
-    labels = _labels(clip, images[::step])
-    for first in range(0, len(images) - delay, step):
-        answer, truth = labels[first // step], labels[(first + delay) // step]
+    delay, labels = round(video.fps), _labels(clip, images)
+    for first, (answer, truth) in enumerate(zip(labels, labels[delay:], strict=False)):
         rig = Rig()
         rig.show(images[first])
         asyncio.run(rig.track(answer, images[first + 1 : first + delay], 1 / video.fps))
@@ -68,7 +65,7 @@ def _best(truth: Box, boxes: list[Box]) -> float:
 
 
 def _labels(clip: Path, images: list) -> list[list[Box]]:
-    file = LABELS / f"{clip.stem}_{WIDTH}_{LABELS_PER_SECOND}_{LEAST_SCORE}.json"
+    file = LABELS / f"{clip.stem}_{WIDTH}_{LEAST_SCORE}.json"
     if not file.exists():
         LABELS.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps([[(*box.xyxy, box.label) for box in detect(image)] for image in images]))

@@ -99,7 +99,7 @@ class Tracker:
         self, trail: _Trail, boxes: tuple[Box, ...], frame: Frame, earlier: asyncio.Task[None] | None
     ) -> None:
         if earlier:
-            await earlier
+            await asyncio.wait([earlier])
         image = trail.images.popleft()
         scale = image.shape[1] / frame.width, image.shape[0] / frame.height
         tracks = [start(image, box.scaled(*scale)) for box in boxes]

@@ -20,6 +20,7 @@ from test.support.scenes import BOX, pixels_of, scene
 def test_image_reaches_the_reasoner_with_no_other_setting(robot, server, tmp_path):
     cv2.imwrite(str(tmp_path / "a box.png"), scene())
     robot.start(server)
+    robot.ready()
     camera = robot.run([sys.executable, executable("camera"), tmp_path / "a box.png"])
     found = robot.listen(Detection2DArray, "detections").first()
     assert read_box(found.detections[0].bbox).xyxy == pytest.approx(pixels_of(BOX, 640, 480), abs=3)

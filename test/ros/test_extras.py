@@ -40,6 +40,7 @@ def test_tracks_say_where_the_box_is_now_and_end_with_the_camera(robot, server):
     robot.start(
         server, stream={"detections": {"tracks": True, "rate_hz": 10}}, camera={"main": {"max_frame_age_sec": 1}}
     )
+    robot.ready()
     tracks = robot.listen(Detection2DArray, "detections/tracks")
     with closing(Film(robot.camera(rate_hz=0), lambda at, _: image_message(placed(GROUND, swinging(at))))) as film:
         tracks.first(lambda message: message.detections)
@@ -84,6 +85,7 @@ def test_tracks_and_overlay_can_be_turned_on_and_off_while_running(robot, server
 def test_overlay_stops_showing_a_verdict_that_no_longer_holds(robot, server):
     watch = {"task": "watch", "prompt": "Is there a box?", "overlay": True, "rate_hz": 10}
     robot.start(server, streams=["box"], stream={"box": watch})
+    robot.ready()
     robot.camera()
     overlays = robot.listen(Image, "box/overlay")
     yes = overlays.first(lambda image: image.data[0] > image.data[2])
@@ -122,9 +124,9 @@ def test_metres_come_from_the_depth_taken_with_the_frame(robot, server, form):
     server.answer = partial(slow, 0.6)
     latch(robot)
     robot.start(server, camera=DEPTH)
+    robot.ready()
     with closing(DepthCamera(robot, form)) as camera:
         robot.health("depth main", "Using")
-        robot.ready()
         asked = robot.ask(task="point", prompt="box").inference.detections_3d
         lifted, markers = (
             robot.listen(Detection3DArray, "detections/detections_3d"),
@@ -145,6 +147,7 @@ def test_metres_come_from_the_depth_taken_with_the_frame(robot, server, form):
 
 def test_2d_goes_on_and_diagnostics_say_what_depth_lacks(robot, server):
     robot.start(server, camera=DEPTH, stream={"detections": {"rate_hz": 10}})
+    robot.ready()
     plain = robot.camera()
     detections, lifted = (
         robot.listen(Detection2DArray, "detections"),
