@@ -1,4 +1,4 @@
-"""TensorRT-Edge-LLM's own HTTP server, with a script in place of its GPU runtime. Run it in that package's environment."""
+"""TensorRT-Edge-LLM's own HTTP server, with a script in place of its GPU runtime."""
 
 import sys
 from types import SimpleNamespace as Some

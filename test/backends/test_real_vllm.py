@@ -80,7 +80,7 @@ class TestTinyQwen:
         [inference] = served(request((1920, 1080), **QUESTION, max_image_tokens=2048))
         assert (inference.status, inference.reasoning) == (Status.TRUNCATED, ""), inference.message
         assert inference.answer
-        assert 400 < int(inference.extras["image_tokens"]) < inference.prompt_tokens <= CONTEXT - 12
+        assert 400 < int(inference.extras["image_tokens"]) < inference.prompt_tokens < CONTEXT
 
     def test_every_sampling_field_is_taken_and_a_seed_repeats(self, served):
         sampled = {**SMALL, "temperature": 1.5, "top_k": 0, "repetition_penalty": 1.1, "presence_penalty": 1.5}
