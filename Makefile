@@ -1,6 +1,6 @@
 RUN := tools/run
 
-.PHONY: bench soak setup demo lint test test-servers
+.PHONY: bench soak setup demo demo-eval lint test test-servers
 
 setup:
 	@tools/setup
@@ -8,6 +8,9 @@ setup:
 # MODEL= and VIDEO= reach the script through the environment.
 demo: setup
 	@$(RUN) python tools/demo.py
+
+demo-eval: setup
+	@$(RUN) python tools/demo_eval.py
 
 lint: setup
 	$(RUN) ruff check .
@@ -22,6 +25,7 @@ soak: setup
 	$(RUN) python -m benchmarks.soak $(ARGS)
 
 test: lint
+	@tools/install-chromium
 	$(RUN) python -m pytest
 
 # Opt-in: installs real model servers under .cache/servers, which takes several GB.

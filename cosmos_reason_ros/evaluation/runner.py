@@ -3,8 +3,9 @@
 import asyncio
 import dataclasses
 import math
+import queue
 from collections.abc import Awaitable, Callable, Generator, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -43,20 +44,23 @@ News = Answered | Finished
 
 def run_job(job: Job, done: Mapping[Key, Record]) -> Generator[News, None, None]:
     """Each result as it comes, except those that are `done`. A `ReasonError` ends it."""
-    with closing(asyncio.new_event_loop()) as loop:
-        news: asyncio.Queue[News | None] = asyncio.Queue()
-        work = loop.create_task(_Runner(job, done, news.put_nowait).run())
-        work.add_done_callback(lambda _: news.put_nowait(None))
+    news: queue.SimpleQueue[News | None] = queue.SimpleQueue()
+    stop: Future[None] = Future()
+
+    async def run() -> None:
+        work, stopped = asyncio.create_task(_Runner(job, done, news.put).run()), asyncio.wrap_future(stop)
+        stopped.add_done_callback(lambda _: work.cancel())
+        await work
+
+    # On a thread of its own, the time that the caller takes over a result is never counted as latency.
+    with ThreadPoolExecutor(1, "eval") as thread:
+        running = thread.submit(asyncio.run, run())
+        running.add_done_callback(lambda _: news.put(None))
         try:
-            while item := loop.run_until_complete(news.get()):
-                yield item
-            work.result()
+            yield from iter(news.get, None)
+            running.result()
         finally:
-            work.cancel()
-            loop.run_until_complete(asyncio.wait([work]))
-            for task in asyncio.all_tasks(loop):
-                task.cancel()
-            loop.run_until_complete(loop.shutdown_asyncgens())
+            stop.cancel()
 
 
 class _Runner:

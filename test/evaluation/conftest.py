@@ -1,3 +1,5 @@
+"""Runs the command line in this process."""
+
 import json
 import logging
 from dataclasses import dataclass

@@ -1,3 +1,5 @@
+"""Reading bags and videos, whole and broken."""
+
 import shutil
 import sqlite3
 from contextlib import closing

@@ -1,3 +1,5 @@
+"""Runs side by side."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""Label files as people save them."""
+
 import json
 
 import pytest

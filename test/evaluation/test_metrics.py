@@ -1,3 +1,5 @@
+"""Metrics, against other implementations and against arithmetic."""
+
 import math
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""A run that is cut short goes on where it stopped."""
+
 import subprocess
 import sys
 import threading

@@ -1,3 +1,5 @@
+"""Which frames each stream looks at, and with what in flight."""
+
 import random
 import threading
 

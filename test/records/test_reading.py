@@ -1,3 +1,5 @@
+"""Records and messages, back to inferences."""
+
 import dataclasses
 
 import pytest
