@@ -97,6 +97,8 @@ def load(plan: Plan) -> tuple[Any, Any]:
             )
         if "mm_token_type_ids" in inspect.signature(model.forward).parameters:
             processor.return_mm_token_type_ids = True  # Cosmos3-Edge needs them, and its processor class omits them.
+        if hasattr(getattr(processor, "video_processor", None), "cap_pixels_per_frame"):
+            processor.video_processor.cap_pixels_per_frame = False  # Our frames already have their budget.
         return model, processor
 
 
