@@ -87,7 +87,7 @@ class Client:
         def loaded() -> Any:
             statuses = reports[-1].status if reports else ()
             status = next((each for each in statuses if each.name.endswith(": backend")), None)
-            if status and status.level == status.ERROR and not status.message.startswith("Waiting"):
+            if status and status.level == status.ERROR:
                 raise ReasonError(status.message)
             return status if status and status.level == status.OK else None
 

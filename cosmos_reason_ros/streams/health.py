@@ -66,7 +66,7 @@ def _backend(runtime: Runtime) -> Health:
         "waiting_requests": sum(not place.done() for place in runtime.scheduler.calls),
     }
     if (found := link.engine.capabilities) is None:
-        level = Level.ERROR if link.problem else Level.WARN
+        level = Level.ERROR if link.failed else Level.WARN
         return Health("backend", level, link.problem or "Connecting.", values, news=bool(link.problem))
     values |= {"model": found.model, "family": link.engine.family, "context_tokens": found.context or "unknown"}
     return Health("backend", Level.OK, f"Ready: {found.model} on {link.engine.where}.", values)

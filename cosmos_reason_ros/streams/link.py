@@ -40,6 +40,11 @@ class Link:
             return ""
         return self._problem or f"Waiting for {self.engine.where} to load the model. Try again shortly."
 
+    @property
+    def failed(self) -> bool:
+        """An attempt has ended badly, as against a first one that is still under way."""
+        return bool(self._problem)
+
     def lost(self, message: str) -> None:
         self._problem = message
         self._poke.set()
