@@ -58,6 +58,10 @@ def summarize(
     }
     if labels:
         summary["labels"] = _labels(labels, scored)
+        if unused := summary["labels"]["unused"]:
+            notes.append(
+                f"{unused} of the labels in {labels.origin} have nothing that a stream of this run is scored on."
+            )
     return summary | {"notes": notes}
 
 

@@ -19,6 +19,7 @@ from rcl_interfaces.msg import Parameter as ParameterMessage
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
@@ -26,13 +27,13 @@ from cosmos_reason_ros.core.errors import BadRequestError, ReasonError, Status
 from cosmos_reason_ros.core.frame import SECOND
 from cosmos_reason_ros.core.inference import Output
 from cosmos_reason_ros.core.settings import Settings
-from cosmos_reason_ros.evaluation.bags.bag import deserialize
 from cosmos_reason_ros.evaluation.bags.message import Message, Topic
 from cosmos_reason_ros.evaluation.bags.types import CAMERA_INFO
 from cosmos_reason_ros.evaluation.bags.writer import BagWriter
 from cosmos_reason_ros.evaluation.job import Job, Source, plan_source
 from cosmos_reason_ros.evaluation.recording import Recording
 from cosmos_reason_ros.evaluation.replayed import SETTINGS_KEY
+from cosmos_reason_ros.frames.serialized import CdrReader
 from cosmos_reason_ros.records.messages import INFERENCE
 from cosmos_reason_ros.ros.logs import forward_logs
 from cosmos_reason_ros.ros.messages import MESSAGES, message_class
@@ -44,7 +45,7 @@ _TICK_SEC = 0.01
 _DEPTH = 100
 _DISCOVERY_SEC = 20.0
 _NOTICE_SEC = 0.5
-"""The node looks for subscribers on a timer."""
+"""How long the node may take to notice a new subscriber, or the first frame."""
 
 
 def main() -> int:
@@ -77,7 +78,7 @@ class Replay:
         """`node` shares the reasoner's namespace. `spin` runs its callbacks for at most so many seconds."""
         self._node, self._spin, self._path, self._out = node, spin, path, out
         self._clock = node.create_publisher(message_class("rosgraph_msgs/msg/Clock"), "/clock", 1)
-        self._ticked = -math.inf
+        self._began = self._ticked = -math.inf
         self._offset_ns: int | None = None
         self._ended = False
         self._starved: set[str] = set()
@@ -114,7 +115,7 @@ class Replay:
                 for message in bag.read({*routes, *labels} - outputs.keys()):
                     self._play(message, by_name.get(message.topic.name), writer)
                     for name in (name for name, topic in source.goals.items() if topic == message.topic.name):
-                        streams[name].update(goal=deserialize(message).data)
+                        streams[name].update(goal=CdrReader(message.data).text())
                 self._drain(job, {name for name, stream in streams.items() if not stream.waits_for_goal})
         log.info("Recorded %d inferences. Score them with: cosmos-reason eval %s --out DIR", self._results, self._out)
 
@@ -147,7 +148,8 @@ class Replay:
     def _connect(self, outputs: dict[str, str], cameras: list[str], writer: BagWriter) -> None:
         """Subscribing is what starts the streams."""
         for name, kind in {**outputs, self._full("inferences"): INFERENCE}.items():
-            record = partial(self._record, writer, Topic(name, kind))
+            writer.connect(topic := Topic(name, kind))
+            record = partial(self._record, writer, topic)
             self._node.create_subscription(message_class(kind), name, record, _DEPTH, raw=True)
         if not self._wait(lambda: all(map(self._node.count_subscribers, cameras)), _DISCOVERY_SEC):
             raise BadRequestError(f"The node does not subscribe to {', '.join(cameras)}. See its log.")
@@ -155,7 +157,7 @@ class Replay:
 
     def _play(self, message: Message, publisher: Any, writer: BagWriter) -> None:
         if self._offset_ns is None:
-            self._offset_ns = message.time_ns - time.monotonic_ns()
+            self._offset_ns, self._began = message.time_ns - time.monotonic_ns(), time.monotonic()
         self._wait(lambda: False, (message.time_ns - self._now_ns()) / SECOND)
         if publisher:
             publisher.publish(message.data)
@@ -173,9 +175,9 @@ class Replay:
             return
         message = Message(topic, self._now_ns(), data)
         if topic.type == INFERENCE:
-            inference = deserialize(message)
-            if inference.status == Status.NO_FRAME and self._ended:
-                self._starved.add(inference.stream)
+            inference = deserialize_message(data, message_class(INFERENCE))
+            if inference.status == Status.NO_FRAME and (self._ended or time.monotonic() < self._began + _NOTICE_SEC):
+                self._starved |= {inference.stream} if self._ended else set()
                 return
             self._results += 1
         writer.copy(message)

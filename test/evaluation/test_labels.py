@@ -38,6 +38,8 @@ def coco(file_name="frame_000012.jpg", **changes):
         f'[\n{{"Stamp_NS": "{STAMP}",\n "Verdict": true, "answer": "café, open", "boxes": null}}\n]',
         f'stamp_ns,verdict,answer\n{STAMP},yes,"café, open"\n',
         f"sep=;\r\nLabels of Monday\r\n Stamp NS ;VERDICT;Text;\r\n;;;\r\n{STAMP}; TRUE ;café, open;\r\n",
+        "# Monday\nstamp_sec;verdict;answer\n1.700.000.000,123456789;y;café,\xa0open\n# The end",
+        f'```json\n{{"stamp_ns": {STAMP}.0, "verdict": 1.0, "answer": "café, open"}}\n```',
         "stamp_sec\tverdict\tanswer\n1700000000,123456789\t1\tcafé, open",
     ],
 )
@@ -89,6 +91,7 @@ def test_coco_boxes_are_scaled_to_the_frame_and_crowds_kept_apart(read):
         ({"stamp_ns": 1, "events": [{"start": 2, "end": 1}]}, "before its start"),
         ("stamp_ns,verdict\n1,yes\n2,maybe", "line 3: verdict must be yes or no"),
         ("stamp_ns,verdict\n1.7E+18,yes", "Format that column as text"),
+        ("stamp_ns,verdict\n#N/A,yes", "line 2: stamp_ns must be a number"),
         ("stamp_sec;verdict\n1,500;yes", "two ways"),
         ("stamp_ns,answer\n1,red, round", "line 2 has more cells"),
         ('stamp_ns,answer\n1,"red\n2,blue', "Check its quotes"),

@@ -29,7 +29,7 @@ def browser():
 def show(browser, tmp_path):
     """Opens a copy of the page that has nothing beside it, and checks that it loads nothing and logs no error."""
     page, trouble = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("pageerror", lambda error: trouble.append(error.message))
     page.on("console", lambda message: trouble.append(message.text))
     page.on("request", lambda request: request.url.endswith("alone.html") or trouble.append(request.url))
 

@@ -22,11 +22,14 @@ class BagWriter:
         for key, value in custom_data.items():
             self._writer.set_custom_data(key, value)
 
-    def copy(self, message: Message) -> None:
-        topic = message.topic
+    def connect(self, topic: Topic) -> Any:
+        """Slow the first time, so a live recorder does it ahead."""
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(topic.name, topic.type, typestore=typestore())
-        self._writer.write(self._connections[topic], message.time_ns, message.data)
+        return self._connections[topic]
+
+    def copy(self, message: Message) -> None:
+        self._writer.write(self.connect(message.topic), message.time_ns, message.data)
 
     def write(self, topic: str, time_ns: int, message: Any) -> None:
         """A message made by `types.MESSAGES`."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -46,8 +47,8 @@ def make_label(values: object, place: str) -> Label:
             keys={name: value for name, value in keys.items() if value not in (None, "")},
             stamp_ns=_stamp(given),
             frame_index=_whole(given["frame_index"], "frame_index") if "frame_index" in given else None,
-            bag=_text(given.get("bag", "")),
-            stream=_text(given.get("stream", "")),
+            bag=str(given.get("bag", "")).strip(),
+            stream=_text(given.get("stream", "")).rstrip("."),
         )
     except (ValueError, OverflowError) as error:
         raise BadRequestError(f"{place}: {error}") from error
@@ -77,10 +78,12 @@ def _stamp(given: Mapping[str, Any]) -> int | None:
         return _whole(given["stamp_ns"], "stamp_ns")
     if "stamp_sec" not in given:
         return None
-    text = str(given["stamp_sec"]).strip()
+    text = _text(given["stamp_sec"]).replace(" ", "")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise ValueError(f"stamp_sec {text} can be read in two ways. Write it with a decimal point.")
-    return round(_decimal(text.replace(",", "" if "." in text else "."), "stamp_sec", -1) * 10**9)
+    if "," in text and "." in text:  # The first sets off thousands.
+        text = text.replace(min(",.", key=text.index), "")
+    return round(_decimal(text.replace(",", "."), "stamp_sec", -1) * 10**9)
 
 
 def _whole(value: object, name: str) -> int:
@@ -105,7 +108,7 @@ def _decimal(text: str, name: str, coarsest: int) -> Decimal:
 def _text(value: object) -> str:
     if isinstance(value, list | Mapping):
         raise ValueError(f"Expected text, not {brief(value)}.")
-    return str(value).strip()
+    return unicodedata.normalize("NFKC", str(value)).replace("\0", "").strip()
 
 
 def _each(name: str, read: Callable[[Any], Any]) -> Callable[[object], list[Any]]:

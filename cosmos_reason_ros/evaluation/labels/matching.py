@@ -36,7 +36,7 @@ class Labels:
         fitting = [label for label in self.items if any(key in label.keys for key in keys)]
         named = {label.stream for label in fitting} - {""}
         # `--task` names its stream anew, which leaves no doubt where each side has only one.
-        renamed = named if len(tasks) == len(named) == 1 else {stream}
+        renamed = named if len(tasks) == len(named) == 1 else {name for name in named if name.lower() == stream.lower()}
         chosen: dict[tuple[object, ...], Label] = {}
         for label in sorted(fitting, key=lambda label: not label.stream):
             if label.stream and label.stream not in renamed:

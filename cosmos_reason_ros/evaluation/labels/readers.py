@@ -19,7 +19,9 @@ from cosmos_reason_ros.evaluation.recording import Recording
 from cosmos_reason_ros.records.messages import read_stamp
 
 _Rows = Iterator[tuple[str, object]]
-_BETWEEN = re.compile(r"(?:[\s,\ufeff\0\x1a]|(?:#|//).*)*")
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\0\x1a]|(?:#|//|```).*)*")
+_REMARK = re.compile(r"```|#(?!#|N/A|[A-Z/0]+[!?])|##+ ")
+"""A cell such as #N/A or #### is a spreadsheet's error, which must not pass for one."""
 _HEADER_ROWS = 30
 
 
@@ -69,7 +71,7 @@ def _skip(text: str, position: int) -> int:
 
 def _json(text: str) -> _Rows:
     """Values one after another, which covers JSON Lines, a list, and either of them reformatted."""
-    decoder, position, line = json.JSONDecoder(), 0, 1
+    decoder, position, line = json.JSONDecoder(parse_float=str), 0, 1  # A float cannot hold a stamp.
     while (start := _skip(text, position)) < len(text):
         line += text.count("\n", position, start)
         try:
@@ -150,7 +152,7 @@ def _rows(text: str, separator: str, names: list[str], offset: int) -> _Rows:
     try:
         for row in reader:
             place, cells = f"line {offset + reader.line_num}", [cell.strip() for cell in row]
-            if not any(cells) or cells[0].startswith("#") or list(map(key_name, cells)) == names:
+            if not any(cells) or _REMARK.match(cells[0]) or list(map(key_name, cells)) == names:
                 continue
             if any(cells[len(names) :]):
                 raise BadRequestError(f"{place} has more cells than the header. Quote text that holds {separator!r}.")
