@@ -26,7 +26,7 @@ WATCHES = {
     "dog": "Is there a dog in the image?",
     "car": "Is there a car in the image?",
 }
-TURNS = 3
+TURNS = 2
 ROUNDS = 2
 CAMERA_HZ = 5
 

@@ -64,7 +64,7 @@ def tiny_gguf():
 
 
 def smolvlm_gguf():
-    """A folder with SmolVLM, set to see a frame as one tile."""
+    """A folder with SmolVLM, set to see a frame as one tile and an overview, the least that llama.cpp does."""
 
     def download(folder):
         from huggingface_hub import snapshot_download
