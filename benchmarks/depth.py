@@ -36,9 +36,9 @@ def measure() -> list[Figure]:
         "compressedDepth": (depth_message(truth, "32FC1; compressedDepth png"), 99),
         "half resolution, 0.5% noise and 20% holes": (depth_message(poor), -np.inf),
     }
-    figures = []
-    for name, (depth, least) in cases.items():
-        errors = _errors(_lifted(image, depth), truth)
+    figures, inferences = [], _lifted(image, [depth for depth, _ in cases.values()])
+    for (name, (_, least)), inference in zip(cases.items(), inferences, strict=True):
+        errors = _errors(inference, truth)
         share = 100 * np.mean(errors <= WITHIN)
         figures += [
             Figure(f"{name}: of {len(errors)} points, within 3%", share, "%", at_least=least),
@@ -56,24 +56,29 @@ def stereo_pair():
     return image_message(left[..., ::-1].copy()), depth
 
 
-def film(robot, image, depth) -> None:
-    robot.camera(image)
-    robot.camera(depth, "/camera/depth", rate_hz=30)
-    robot.camera(camera_info(image.width, image.height, FOCAL, CENTER), "/camera/camera_info")
-    robot.health("depth main", "Using")
+def start(robot, server, image, depths, **parameters) -> None:
+    """Runs the node with one camera for each depth message, named c0, c1 and so on."""
+    # The scene is still, and its image and depth are not sent in step.
+    cameras = {f"c{n}": {"depth_topic": f"/depth{n}", "max_depth_offset_sec": 5} for n in range(len(depths))}
+    robot.start(server, cameras=list(cameras), camera=cameras, **parameters)
+    robot.ready(300)
+    robot.camera(image, rate_hz=5)
+    robot.camera(camera_info(image.width, image.height, FOCAL, CENTER), "/camera/camera_info", rate_hz=5)
+    for (name, camera), depth in zip(cameras.items(), depths, strict=True):
+        robot.camera(depth, camera["depth_topic"], rate_hz=5)
+        robot.health(f"depth {name}", "Using")
 
 
-def _lifted(image, depth):
+def _lifted(image, depths):
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(FakeServer()) as server,
         closing(Robot(Path(folder))) as robot,
     ):
         server.answer = lambda _: Say([json.dumps([{"point_2d": point, "label": "spot"} for point in GRID])])
-        robot.start(server, camera={"main": {"depth_topic": "/camera/depth"}})
-        robot.ready()
-        film(robot, image, depth)
-        return robot.ask(task="point", prompt="spots", options=options(max_tokens=4096)).inference
+        start(robot, server, image, depths)
+        request = {"task": "point", "prompt": "spots", "options": options(max_tokens=4096)}
+        return [robot.ask(cameras=[f"c{n}"], **request).inference for n in range(len(depths))]
 
 
 def _errors(inference, truth):

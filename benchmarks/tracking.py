@@ -35,7 +35,7 @@ def measure() -> list[Figure]:
     ):
         server.answer = _slow
         node = psutil.Process(robot.start(server, stream={"detections": {"tracks": True}}).popen.pid)
-        robot.ready()
+        robot.ready(300)
         heard, newest = [], [Detection2DArray()]
         with closing(Film(robot.camera(rate_hz=0), _shooter())) as film:
 

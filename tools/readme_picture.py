@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sensor_msgs.msg import CompressedImage
 
-from benchmarks.depth import film, stereo_pair
+from benchmarks.depth import start, stereo_pair
 from benchmarks.tracking_clips import DETECTOR, detect
 from test.support.depth import depth_message
 from test.support.robot import ROOT, Robot
@@ -33,16 +33,9 @@ def main() -> None:
         closing(Robot(Path(folder))) as robot,
     ):
         server.answer = answer
-        robot.start(
-            server,
-            model_family="reason2",
-            timeout_sec=600,
-            camera={"main": {"depth_topic": "/camera/depth"}},
-            stream={"detections": {"overlay": True, "rate_hz": 0.001}},
-        )
-        robot.ready()
         image, depth = stereo_pair()
-        film(robot, image, depth_message(depth))
+        stream = {"detections": {"overlay": True, "rate_hz": 0.001, "timeout_sec": 600}}
+        start(robot, server, image, [depth_message(depth)], model_family="reason2", stream=stream)
         overlay = robot.listen(CompressedImage, "detections/overlay/compressed").first(timeout=600)
     PICTURE.parent.mkdir(exist_ok=True)
     PICTURE.write_bytes(overlay.data)

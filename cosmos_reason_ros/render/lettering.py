@@ -36,7 +36,7 @@ def line_height(size: int) -> int:
 
 
 def _wrapped(text: str, font: Any, width: int, most_lines: int) -> list[str]:
-    lines = []
+    lines: list[str] = []
     while (count := _fitting(text, font, width)) < len(text):
         if len(lines) + 1 >= most_lines:
             return [*lines, text[: _fitting(text, font, width - _length(font, _ELLIPSIS))].rstrip() + _ELLIPSIS]

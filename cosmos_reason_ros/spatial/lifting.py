@@ -83,9 +83,9 @@ def _spot(depth: Metres, x: float, y: float) -> tuple[float, float] | None:
         return area[np.isfinite(area)]
 
     close = neighbours(1)
-    alike = close[np.abs(close - depth[row, column]) < _LAYER * depth[row, column]]
-    if len(alike) >= min(3, depth.size):
-        return float(np.median(alike)), 0.0
+    apart = np.abs(close / depth[row, column] - 1)
+    if (apart < _LAYER).sum() >= min(3, depth.size):
+        return float(np.median(close[apart < _LAYER / 2])), 0.0
     wide = neighbours(max(2, math.ceil(_HOLE_REACH * depth.shape[1])))
     if len(wide) < 4:
         return None

@@ -49,7 +49,7 @@ def motions(before: Pixels, after: Pixels, regions: Sequence[Box]) -> list[Motio
     return [_fit(starts[own], ends[own]) for own in (good & (owners == index) for index in range(len(regions)))]
 
 
-def _corners(grey: Pixels, region: Box) -> Any:
+def _corners(grey: Any, region: Box) -> Any:
     # A plain object has corners only on its outline.
     left, top = max(0, int(region.x1) - 2), max(0, int(region.y1) - 2)
     area = grey[top : max(0, int(region.y2) + 3), left : max(0, int(region.x2) + 3)]

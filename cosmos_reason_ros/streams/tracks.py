@@ -98,7 +98,7 @@ class Tracker:
     async def _catch_up(
         self, trail: _Trail, boxes: tuple[Box, ...], frame: Frame, earlier: asyncio.Task[None] | None
     ) -> None:
-        if earlier:
+        if earlier and not earlier.done():
             await asyncio.wait([earlier])
         image = trail.images.popleft()
         scale = image.shape[1] / frame.width, image.shape[0] / frame.height
