@@ -7,6 +7,7 @@ between frames. The first run labels them, in a few minutes.
 """
 
 import asyncio
+import dataclasses
 import json
 import statistics
 import sys
@@ -35,12 +36,14 @@ def measure() -> list[Figure]:
         return []
     scores = {clip.name: list(_scores(clip)) for clip in clips}
     figures = [_figure(name, pairs) for name, pairs in scores.items() if pairs]
-    return [*figures, _figure("all clips", [pair for pairs in scores.values() for pair in pairs], at_least=1)]
+    pooled = _figure("all clips", [pair for pairs in scores.values() for pair in pairs])
+    return [*figures, dataclasses.replace(pooled, absolute=False, at_least=1)]
 
 
-def _figure(name: str, pairs: list[tuple[float, float]], **bounds: float) -> Figure:
+def _figure(name: str, pairs: list[tuple[float, float]]) -> Figure:
     tracked, untracked = map(statistics.mean, zip(*pairs, strict=True))
-    return Figure(f"Mean IoU, tracked against untracked, {name} ({len(pairs)} boxes)", tracked, "", untracked, **bounds)
+    name = f"Mean IoU, tracked against untracked, {name} ({len(pairs)} boxes)"
+    return Figure(name, tracked, baseline=untracked, absolute=True)
 
 
 def _scores(clip: Path) -> Iterator[tuple[float, float]]:
