@@ -1,4 +1,4 @@
-"""vLLM's CPU build, as a server and offline."""
+"""vLLM's CPU build, as a server and offline. The classes keep one model loaded at a time."""
 
 import asyncio
 import dataclasses
@@ -27,55 +27,58 @@ QUESTION = {"task": "ask", "prompt": "What?", "max_tokens": 12}
 COMPACT_JSON = """--structured-outputs-config={"backend":"xgrammar","disable_any_whitespace":true}"""
 
 
+@pytest.fixture(scope="class")
+def served(tiny_model):
+    flags = [f"--max-model-len={CONTEXT}", "--reasoning-parser=qwen3", "--trust-request-mm-kwargs", COMPACT_JSON]
+    with real.vllm_server(tiny_model, *flags) as url:
+        yield lambda *asked: infer_each(asked, base_url=url, timeout_sec=300)
+
+
+@pytest.fixture(scope="class")
+def offline(tiny_model):
+    settings = Settings(
+        backend="vllm_offline",
+        model=str(tiny_model),
+        dtype="float32",
+        context_tokens=CONTEXT,
+        timeout_sec=300,
+        batch_program=str(real.installed("install-server", "vllm") / "python"),
+        batch_args=f"{real.VLLM_FLAGS} '{COMPACT_JSON}' --limit-mm-per-prompt.image=2",
+    )
+    with pytest.MonkeyPatch.context() as patch, asyncio.Runner() as runner:
+        for name, value in real.VLLM_ENVIRONMENT.items():
+            patch.setenv(name, value)
+        engine = Engine(settings)
+
+        async def together(asked):
+            return await asyncio.gather(*map(engine.infer, asked))
+
+        try:
+            runner.run(engine.connect())
+            yield lambda *asked: runner.run(together(asked))
+        finally:
+            runner.run(engine.close())
+
+
+@pytest.fixture
+def prompts(tiny_model, monkeypatch):
+    """Each prompt as the model got it, which the server is asked to send back."""
+    import transformers
+
+    tokenizer, seen, read = transformers.AutoTokenizer.from_pretrained(tiny_model), [], wire.read_chunk
+    row = DIALECTS["vllm"]
+    monkeypatch.setitem(DIALECTS, "vllm", dataclasses.replace(row, fixed={**row.fixed, "return_token_ids": True}))
+
+    def reading(data, max_tokens):
+        if data.get("prompt_token_ids"):
+            seen.append(tokenizer.decode(data["prompt_token_ids"]))
+        return read(data, max_tokens)
+
+    monkeypatch.setattr(wire, "read_chunk", reading)
+    return seen
+
+
 class TestTinyQwen:
-    @pytest.fixture(scope="class")
-    def served(self, tiny_model):
-        flags = [f"--max-model-len={CONTEXT}", "--reasoning-parser=qwen3", "--trust-request-mm-kwargs", COMPACT_JSON]
-        with real.vllm_server(tiny_model, *flags) as url:
-            yield lambda *asked: infer_each(asked, base_url=url, timeout_sec=300)
-
-    @pytest.fixture(scope="class")
-    def offline(self, tiny_model):
-        settings = Settings(
-            backend="vllm_offline",
-            model=str(tiny_model),
-            dtype="float32",
-            context_tokens=CONTEXT,
-            timeout_sec=300,
-            batch_program=str(real.installed("install-server", "vllm") / "python"),
-            batch_args=f"{real.VLLM_FLAGS} '{COMPACT_JSON}' --limit-mm-per-prompt.image=2",
-        )
-        with pytest.MonkeyPatch.context() as patch, asyncio.Runner() as runner:
-            for name, value in real.VLLM_ENVIRONMENT.items():
-                patch.setenv(name, value)
-            engine = Engine(settings)
-
-            async def together(asked):
-                return await asyncio.gather(*map(engine.infer, asked))
-
-            try:
-                runner.run(engine.connect())
-                yield lambda *asked: runner.run(together(asked))
-            finally:
-                runner.run(engine.close())
-
-    @pytest.fixture
-    def prompts(self, tiny_model, monkeypatch):
-        """Each prompt as the model got it, which the server is asked to send back."""
-        import transformers
-
-        tokenizer, seen, read = transformers.AutoTokenizer.from_pretrained(tiny_model), [], wire.read_chunk
-        row = DIALECTS["vllm"]
-        monkeypatch.setitem(DIALECTS, "vllm", dataclasses.replace(row, fixed={**row.fixed, "return_token_ids": True}))
-
-        def reading(data, max_tokens):
-            if data.get("prompt_token_ids"):
-                seen.append(tokenizer.decode(data["prompt_token_ids"]))
-            return read(data, max_tokens)
-
-        monkeypatch.setattr(wire, "read_chunk", reading)
-        return seen
-
     def test_1080p_frame_fits_768_tokens_and_the_answer_is_not_taken_for_reasoning(self, served):
         [inference] = served(request((1920, 1080), **QUESTION, max_image_tokens=2048))
         assert (inference.status, inference.reasoning) == (Status.TRUNCATED, ""), inference.message
@@ -121,13 +124,14 @@ class TestTinyQwen:
         assert "At most 2 image" in bad.message
 
 
-class TestSmolVlm:
-    @pytest.fixture(scope="class")
-    def url(self):
-        one_tile = '--mm-processor-kwargs={"do_image_splitting":false}'
-        with real.vllm_server(SMOLVLM, "--max-model-len=2048", "--limit-mm-per-prompt.image=2", one_tile) as url:
-            yield url
+@pytest.fixture(scope="class")
+def url():
+    one_tile = '--mm-processor-kwargs={"do_image_splitting":false}'
+    with real.vllm_server(SMOLVLM, "--max-model-len=2048", "--limit-mm-per-prompt.image=2", one_tile) as url:
+        yield url
 
+
+class TestSmolVlm:
     def test_ask_and_watch_see_the_cat(self, url):
         cat = skimage.data.chelsea()[..., ::-1].copy()
         with Reasoner(base_url=url, timeout_sec=600) as reasoner:
