@@ -8,5 +8,6 @@ flags: >-
   --max-input-len 6144 --max-kv-cache-capacity 8192 --max-image-tokens 4096 --max-image-tokens-per-image 1024
 parameters:
   backend: trt_edgellm
+  request_image_tokens: 4096
   # The server runs one request at a time, and a frame would grow old in its queue.
   max_concurrency: 1

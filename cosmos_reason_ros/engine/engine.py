@@ -9,7 +9,7 @@ from typing import Any
 
 from cosmos_reason_ros.backends.dialects import DIALECTS
 from cosmos_reason_ros.backends.protocol import Backend, Capabilities, CapabilitiesChangedError, ContextOverflowError
-from cosmos_reason_ros.backends.registry import create_backend
+from cosmos_reason_ros.backends.registry import BATCH_BACKENDS, create_backend
 from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError, ReasonError, Status
 from cosmos_reason_ros.core.families import FAMILIES, Family, detect_family
 from cosmos_reason_ros.core.frame import SECOND, Header
@@ -24,6 +24,8 @@ from cosmos_reason_ros.tasks.table import TASKS, task_named
 from cosmos_reason_ros.tasks.task import Scene
 
 log = logging.getLogger(__name__)
+
+_BATCH_DEADLINE_SEC = 86_400.0
 
 
 def failure(request: Request, status: Status, message: str) -> Inference:
@@ -116,7 +118,9 @@ class Engine:
         return dataclasses.replace(record, result=result, latency_sec=time.monotonic() - started, **progress.fields)
 
     def deadline(self, query: Query) -> float:
-        return query.timeout_sec or self.settings.timeout_sec
+        """A batch tool may load its model, and answer a whole batch, within one call."""
+        usual = _BATCH_DEADLINE_SEC if self.settings.backend in BATCH_BACKENDS else self.settings.timeout_sec
+        return query.timeout_sec or usual
 
     async def close(self) -> None:
         self.capabilities = None

@@ -77,7 +77,7 @@ class Generation:
         reasoning, answer = self._reply.feed(chunk)
         self._tell(reasoning, answer)
         if chunk.finish == "length":
-            self._cut = f"The answer was cut off after {self._chat.max_tokens} tokens. Raise max_tokens or the context."
+            self._cut = "The answer was cut off at the token limit. Raise max_tokens, or the model's context."
         elif self._reply.length > limits.REPLY_CHARS:
             self._cut = f"The answer was stopped at {limits.REPLY_CHARS} characters. Lower max_tokens."
             return True

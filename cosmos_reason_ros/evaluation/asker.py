@@ -11,7 +11,6 @@ from cosmos_reason_ros.core.inference import Inference, Request
 from cosmos_reason_ros.core.settings import Settings
 from cosmos_reason_ros.engine.engine import Engine
 
-_BATCH_DEADLINE_SEC = 86_400.0
 _PAUSES_SEC = (0.1, 0.5, 2.0)
 _SUSPECT = (Status.NOT_READY, Status.BUSY, Status.TIMEOUT, Status.BACKEND_ERROR)
 
@@ -25,9 +24,8 @@ class Asker:
 
     async def ask(self, request: Request) -> Inference:
         """Raises `ReasonError` once the model is gone, which is no result to record."""
-        if self._settings.backend in BATCH_BACKENDS:  # A call waits for its whole batch, and for the model to load.
-            query = dataclasses.replace(request.query, timeout_sec=_BATCH_DEADLINE_SEC)
-            request = dataclasses.replace(request, query=query)
+        if self._settings.backend in BATCH_BACKENDS:  # A stream's own deadline is meant for a live server.
+            request = dataclasses.replace(request, query=dataclasses.replace(request.query, timeout_sec=None))
         places, everything = 1, self._settings.max_concurrency
         for pause in (*_PAUSES_SEC, None):
             async with self._holding(places):
