@@ -65,7 +65,7 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*(row for row in rows if isinstance(row, list)), strict=True)]
     for row in rows:
         yield row if isinstance(row, str) else "   ".join(map(str.ljust, row, widths)).rstrip()
-    yield "\nIn brackets: the 95% interval of the difference from the first run."
+    yield "\nIn brackets: the 95% interval of the difference from the first run, given ten frames or more."
     yield from summary["notes"]
 
 

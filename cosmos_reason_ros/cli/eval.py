@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmos_reason_ros.backends.dialects import DIALECTS
-from cosmos_reason_ros.backends.registry import BATCH_BACKENDS
+from cosmos_reason_ros.backends.registry import BACKENDS, BATCH_BACKENDS, create_backend
 from cosmos_reason_ros.cli.common import add_model_flags, add_task_flags, model_parameters, task_options
 from cosmos_reason_ros.core.errors import BadRequestError, ReasonError
 from cosmos_reason_ros.core.parameters import unknown
@@ -149,9 +149,11 @@ def _job(arguments: argparse.Namespace) -> Job:
     # A robot's limit says nothing about the size of a batch.
     chosen = arguments.max_concurrency if kind == "batch" else given.get("max_concurrency")
     settings = Settings.from_parameters(values | {"streams": names, "max_concurrency": chosen or _IN_FLIGHT[kind]})
+    if settings.backend in DIALECTS or settings.backend not in BACKENDS:
+        create_backend(settings)  # Refuses a base_url with a password in it before that is saved with the run.
     streams = resolve_streams(settings)
     seeded = {name: dataclasses.replace(s, seed=_SEED) for name, s in streams.items() if s.seed is None}
-    return Job(settings=settings, streams=streams | seeded)
+    return Job(settings=settings, streams=streams | seeded, of_a_robot=bool(arguments.params_file))
 
 
 def _stream_names(arguments: argparse.Namespace, node: Settings, options: dict[str, Any]) -> list[str]:

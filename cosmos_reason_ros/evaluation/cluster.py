@@ -38,11 +38,11 @@ def run_on_ray(
 
 
 def _join(address: str) -> Any:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    ray = require("ray")
     host, _, port = address.rpartition(":")
     if address != "auto" and not (port.isdigit() and host and "//" not in host):
         raise BadRequestError("--ray takes auto or the head's HOST:PORT, on a machine that has run `ray start`.")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    ray = require("ray")
     try:
         if address != "auto":  # Ray itself keeps trying for minutes.
             socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()

@@ -42,7 +42,9 @@ class Outputs:
 
 def evaluate(plan: Plan, outputs: Outputs, runner: Runner = run_job) -> dict[str, Any]:
     """Returns the summary."""
-    folder, own_bag = RunFolder(outputs.folder), outputs.bag == outputs.folder / BAG and outputs.resume
+    folder, mark = RunFolder(outputs.folder), outputs.folder / f".{BAG}_written"
+    usual_bag = outputs.bag == outputs.folder / BAG
+    own_bag = usual_bag and outputs.resume and mark.exists()  # No other bag is ever replaced.
     if outputs.bag and outputs.bag.exists() and not own_bag:
         raise BadRequestError(f"{outputs.bag} exists already. Give --write-bag a new folder.")
     with folder.writing(plan.settings, plan.bags, resume=outputs.resume):
@@ -59,6 +61,8 @@ def evaluate(plan: Plan, outputs: Outputs, runner: Runner = run_job) -> dict[str
         if outputs.bag:
             if own_bag:
                 shutil.rmtree(outputs.bag, ignore_errors=True)
+            if usual_bag:
+                mark.touch()
             for source in plan.job.sources:
                 export_bag(folder, source, outputs.bag / source.name if plan.job.sources[1:] else outputs.bag)
     return summary

@@ -61,7 +61,8 @@ class RunFolder:
             os.close(claim)
 
     def add(self, record: Record, still: bytes) -> None:
-        if still and not (path := self._still_path(record)).exists():
+        if still:
+            path = self._still_path(record)
             path.parent.mkdir(parents=True, exist_ok=True)
             _replace(path, [still])
         with (self.path / RESULTS).open("ab") as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmos_reason_ros.core.errors import BadRequestError
-from cosmos_reason_ros.core.settings import CameraSettings, Settings, StreamSettings
+from cosmos_reason_ros.core.settings import Settings, StreamSettings
 from cosmos_reason_ros.evaluation.recording import Recording
 from cosmos_reason_ros.streams.stream import Stream
 
@@ -33,6 +33,8 @@ class Job:
     streams: Mapping[str, StreamSettings]
     """Resolved."""
     sources: tuple[Source, ...] = ()
+    of_a_robot: bool = True
+    """Otherwise nobody chose the camera's topic, so it must not settle between several."""
     model: str = ""
     """What earlier results came from, and so what the server must serve."""
 
@@ -55,9 +57,7 @@ def names_of(paths: Sequence[Path]) -> list[str]:
 def plan_source(job: Job, recording: Recording, name: str, topic: str | None) -> tuple[Source, list[str]]:
     """Also tells what the user should know of the choices made. `topic` is for the first camera in use."""
     used = [camera for camera in job.settings.cameras if any(camera in s.cameras for s in job.streams.values())]
-    named = {camera: job.settings.camera[camera].image_topic for camera in used}
-    if len(used) == 1 and named[used[0]] == CameraSettings.image_topic:
-        named[used[0]] = ""  # Nobody chose the default, so it must not settle between several topics.
+    named = {camera: job.settings.camera[camera].image_topic if job.of_a_robot else "" for camera in used}
     named |= {used[0]: topic} if topic else {}
     fix = "--topic" if len(used) == 1 else "camera.<name>.image_topic"
     cameras = recording.camera_topics(named, fix, insist=bool(topic))

@@ -120,6 +120,7 @@ def test_several_image_topics_are_listed_and_one_can_be_chosen(evaluate, tmp_pat
     assert "no image topic '/side'" in evaluate(bag, "--topic", "/side", code=2).err
     assert evaluate(bag, "--topic", "rear").column("answer", "caption") == ["Nothing."] * 2
     assert evaluate(bag, out="named", camera={"main": {"image_topic": "/rear"}}).stream("caption")["frames"] == 2
+    assert evaluate(bag, out="usual", streams=["caption"]).column("topic") == ["/camera/image_raw"]
 
 
 def test_a_bag_with_no_image_topic_lists_what_it_has(evaluate, tmp_path):

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from test.evaluation.bags import BOX, box_label, frames, write_bag, write_labels
+from test.evaluation.bags import BOX, box_label, frames, read_bag, write_bag, write_labels
 from test.evaluation.test_sampling import WATCH, index_of, shifted
 from test.support.server import Say, look
 from test.support.waiting import until
@@ -92,3 +92,15 @@ def test_a_damaged_line_is_named(evaluate, bag):
     results = evaluate(bag, "--task", "caption").folder / "results.jsonl"
     results.write_text(results.read_text().replace('"status"', '"state"', 1))
     assert "Line 1 of" in evaluate(bag, "--task", "caption", "--resume", code=2).err
+
+
+def test_resuming_replaces_the_runs_own_bag_and_no_other(evaluate, tmp_path):
+    bag = write_bag(tmp_path / "bag", frames([BOX]))
+    assert "exists already" in evaluate(bag, "--resume", "--write-bag", out=".", code=2).err
+    for _ in range(2):
+        assert len(read_bag(evaluate(bag, "--task", "caption", "--resume", "--write-bag").folder / "bag")) == 4
+
+
+def test_a_password_in_the_address_is_never_saved(command, bag, tmp_path):
+    ran = command("eval", bag, "--out", tmp_path / "run", "--base-url", "http://me:secret@127.0.0.1:1/v1")
+    assert (ran.code, "secret" in ran.err, (tmp_path / "run").exists()) == (2, False, False)

@@ -1,10 +1,12 @@
 """Which frames each stream looks at, and with what in flight."""
 
+import asyncio
 import random
 import threading
 
 import pytest
 
+from cosmos_reason_ros.backends.protocol import Capabilities, Chunk
 from test.evaluation.bags import BOX, SECOND, START, TOPIC, frames, image, text, write_bag, write_labels
 from test.support.scenes import find_box
 from test.support.server import Raw, Say, look
@@ -183,3 +185,26 @@ def test_labelled_only_runs_exactly_the_labelled_frames(evaluate, tmp_path):
 def test_a_mistake_in_the_flags_shows_before_the_model_is_asked(evaluate, server, tmp_path, flags, words):
     assert words in evaluate(write_bag(tmp_path / "drive", frames([BOX])), *flags, code=2).err
     assert not server.requests
+
+
+def test_a_batch_backend_gets_all_frames_of_all_bags_at_once_and_no_deadline(evaluate, monkeypatch, tmp_path):
+    class Batch:
+        calls, full = 0, asyncio.Event()
+
+        async def connect(self):
+            return Capabilities(model="nvidia/Cosmos-Reason2-2B")
+
+        async def generate(self, chat):
+            self.calls += 1
+            if self.calls == 40:
+                self.full.set()
+            await asyncio.wait_for(self.full.wait(), 30)
+            yield Chunk(text="Done.", finish="stop")
+
+        async def close(self):
+            pass
+
+    monkeypatch.setattr("cosmos_reason_ros.engine.engine.create_backend", lambda _: Batch())
+    bags = [write_bag(tmp_path / name, frames([BOX] * 20)) for name in ("one", "two")]
+    ran = evaluate(*bags, "--task", "caption", backend="vllm_offline", timeout_sec=0.001, max_concurrency=1)
+    assert ran.stream("caption")["statuses"] == {"ok": 40}

@@ -11,7 +11,7 @@ from cosmos_reason_ros.evaluation.metrics.score import Score
 from cosmos_reason_ros.evaluation.metrics.verdicts import Curve
 
 _RESAMPLES = 1000
-_FEWEST_FRAMES = 5
+_FEWEST_FRAMES = 10
 Interval = tuple[float, float]
 
 

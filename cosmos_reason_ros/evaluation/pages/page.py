@@ -42,8 +42,9 @@ class Card:
     def cost(self) -> str:
         if UNCHANGED in self.record["extras"]:
             return "unchanged, so not asked"
+        tokens = self.record["completion_tokens"]
         latency = wording.amount(self.record["latency_sec"], "latency_sec")
-        return f"{latency}, {self.record['completion_tokens']} tokens" if is_timed(self.record) else ""
+        return f"{latency}, {tokens} token{'s' * (tokens != 1)}" if is_timed(self.record) else ""
 
     def picture(self) -> str:
         """Drawn only as the page is written, so that no more than one is held."""
