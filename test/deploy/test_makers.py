@@ -153,7 +153,11 @@ def test_llmcompressor_quantizes_a_model_that_then_answers(
         (kind, bits)
     }
     assert (folder / "model.safetensors").stat().st_size < 0.8 * (tiny_model / "model.safetensors").stat().st_size
-    assert answer(photographs, "--backend", "transformers", "--model", folder, python=tools / "python")
+    # NVFP4 weights did not run beside float32 ones, which are the default on a CPU.
+    dtype = "bfloat16" if quantization == "nvfp4" else "auto"
+    assert answer(
+        photographs, "--backend", "transformers", "--model", folder, "--dtype", dtype, python=tools / "python"
+    )
 
 
 def test_llama_quantize_makes_a_gguf_that_then_answers(home, tiny_model, photographs):
