@@ -18,6 +18,8 @@ _FLOW: dict[str, Any] = {
 }
 _ROUND_TRIP = 1.0
 """A corner that misses its start by more pixels when it is followed back has slipped."""
+_FURTHEST = 48
+"""Flow looks no further from the regions, which spares it most of the image."""
 _GROWTH = (0.85, 1.18)
 
 
@@ -36,8 +38,11 @@ class Motion:
 
 def motions(before: Pixels, after: Pixels, regions: Sequence[Box]) -> list[Motion]:
     """Each region moves as most of its corners do. One with none to go by stays."""
-    first, second = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (before, after))
-    corners = [_corners(first, region) for region in regions]
+    edges = np.array([region.xyxy for region in regions])
+    origin = np.clip(edges[:, :2].min(axis=0) - _FURTHEST, 0, np.subtract(before.shape[1::-1], 1)).astype(int)
+    (left, top), (right, bottom) = origin, np.maximum(edges[:, 2:].max(axis=0) + _FURTHEST, origin + 1).astype(int)
+    first, second = (cv2.cvtColor(image[top:bottom, left:right], cv2.COLOR_BGR2GRAY) for image in (before, after))
+    corners = [_corners(first, Motion(-left, -top).apply(region)) for region in regions]
     if not any(map(len, corners)):
         return [Motion()] * len(regions)
     flow: Any = cv2.calcOpticalFlowPyrLK
@@ -45,6 +50,7 @@ def motions(before: Pixels, after: Pixels, regions: Sequence[Box]) -> list[Motio
     ends, found, _ = flow(first, second, starts, None, **_FLOW)
     back, found_back, _ = flow(second, first, ends, None, **_FLOW)
     good = (found & found_back).ravel().astype(bool) & (np.abs(back - starts).max(axis=1) < _ROUND_TRIP)
+    starts, ends = (points + origin.astype(np.float32) for points in (starts, ends))
     owners = np.repeat(np.arange(len(regions)), [len(some) for some in corners])
     return [_fit(starts[own], ends[own]) for own in (good & (owners == index) for index in range(len(regions)))]
 

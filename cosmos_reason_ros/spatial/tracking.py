@@ -16,6 +16,7 @@ _SIDE = 24
 """A look is this many samples wide and high."""
 _REACH = 5
 """It is searched for this many samples around."""
+_FAR_REACH = 16
 _MARGIN = 1.15
 """A plain object shows only against what surrounds it."""
 _SMALLEST = 14.0
@@ -26,6 +27,7 @@ _LIKE_FIRST = 0.3
 _LIKE_LAST = 0.5
 _CLEARLY_BETTER = 0.06
 _SLIPPING = 0.02
+_NEARLY = 0.15
 _SCALES = (0.96, 1.04)
 _IN_PICTURE = 0.4
 _SAME = {True: 0.2, False: 0.5}
@@ -93,6 +95,10 @@ def _step(track: Track, motion: Motion, image: Pixels) -> Track:
         # Flow is misled where the object is plain and the background is not. It may have gone on as before.
         others = (_settled(track.moved(_onward(track, scale)), image) for scale in _SCALES)
         moved = max(moved, *others, key=lambda other: other.score + _SLIPPING * (other is moved))
+    if moved.score < track.score - _NEARLY:
+        # After dropped frames it may be far off. There it must look as it did, so as not to jump to something else.
+        far = _settled(track, image, _FAR_REACH)
+        moved = far if far.score >= track.score - _NEARLY else moved
     # What is taken away or covered changes at once, even where the background keeps the likeness up.
     sudden = cv2.matchTemplate(moved.last, track.last, cv2.TM_CCOEFF_NORMED)[0, 0] < _LIKE_LAST
     if moved.score < _LIKE_FIRST or sudden or not _in_picture(moved.box, image):
@@ -106,16 +112,16 @@ def _onward(track: Track, scale: float) -> Motion:
     return Motion(across + x * (1 - scale), down + y * (1 - scale), scale)
 
 
-def _settled(track: Track, image: Pixels) -> Track:
+def _settled(track: Track, image: Pixels, reach: int = _REACH) -> Track:
     """Scored where it is, or shifted to where it is clearly more like its first look."""
-    around = _look(image, track.region, _REACH)
+    around = _look(image, track.region, reach)
     likeness = cv2.matchTemplate(around, track.first, cv2.TM_CCOEFF_NORMED)
     _, best, _, (column, row) = cv2.minMaxLoc(likeness)
-    if best - likeness[_REACH, _REACH] > _CLEARLY_BETTER:
+    if best - likeness[reach, reach] > _CLEARLY_BETTER:
         across, down = _pitch(track.region)
-        track = track.moved(Motion((column - _REACH) * across, (row - _REACH) * down))
+        track = track.moved(Motion((column - reach) * across, (row - reach) * down))
     else:
-        column = row = _REACH
+        column = row = reach
     look = around[row : row + _SIDE, column : column + _SIDE]
     return dataclasses.replace(track, score=min(float(likeness[row, column]), 1.0), last=look)
 

@@ -36,6 +36,12 @@ def test_box_stays_on_an_object_that_moves_or_nears(ground, look, boxes):
 
 
 @pytest.mark.parametrize("look", [RED, reddish()], ids=["plain", "textured"])
+def test_box_is_found_again_after_dropped_frames(look):
+    boxes = [path(30)[index] for index in (0, 1, 10, 11, 20, 29)]
+    assert carried([placed(GROUND, box, look) for box in boxes]).box.iou(boxes[-1]) > 0.8
+
+
+@pytest.mark.parametrize("look", [RED, reddish()], ids=["plain", "textured"])
 def test_loose_box_goes_with_the_object_and_not_the_ground(look):
     track = carried([placed(GROUND, box, look) for box in path(40)], Box(33, 53, 87, 107))
     assert track.box.center == pytest.approx(path(40)[-1].center, abs=5)
