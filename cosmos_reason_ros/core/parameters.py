@@ -14,9 +14,11 @@ _LISTED = 32
 _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", tuple: "a list of names"}
 
 
-def parameter(default: Any, description: str, *, within: tuple[float, float] | None = None, of: str = "") -> Any:
-    """A field of a settings dataclass. `of` lists its choices, separated by spaces."""
-    about = {"description": description, "bounds": within, "choices": tuple(of.split())}
+def parameter(
+    default: Any, description: str, *, within: tuple[float, float] | None = None, of: str = "", keyword: bool = False
+) -> Any:
+    """A field of a settings dataclass. `of` lists its choices, separated by spaces; a `keyword` has them elsewhere."""
+    about = {"description": description, "bounds": within, "choices": tuple(of.split()), "keyword": keyword or bool(of)}
     return dataclasses.field(default=default, metadata=about)
 
 
@@ -27,6 +29,8 @@ class Declaration:
     description: str
     bounds: tuple[float, float] | None
     choices: tuple[str, ...]
+    keyword: bool = False
+    """Its letter case does not matter."""
 
     @property
     def allowed(self) -> str:
@@ -44,12 +48,12 @@ class Declaration:
             if isinstance(value, str) and len(value) > limits.TEXT_CHARS:
                 raise BadRequestError(f"{name} has {len(value)} characters. Shorten it to {limits.TEXT_CHARS}.")
             if self.kind is not tuple and self._admits(value):
-                return str(value).lower() if self.choices else self._converted(value)
+                return self._converted(value)
         quote = " Put it in quotes." if self.kind is str and not isinstance(value, str) else ""
         raise BadRequestError(f"{name} must be {self.allowed}, not {brief(value)}.{quote}")
 
     def _converted(self, value: Any) -> Any:
-        return float(value) if self.kind is float else value
+        return value.lower() if self.keyword else self.kind(value)
 
     def _admits(self, value: Any) -> bool:
         if self.choices:

@@ -30,7 +30,7 @@ _Query = TypeVar("_Query", bound="Query")
 class Query:
     """What shapes one inference. Where a value is None, the task and the model family decide."""
 
-    task: str = parameter("", "What is asked. Empty: the stream's name if that is a task, else ask.")
+    task: str = parameter("", "What is asked. Empty: the stream's name if that is a task, else ask.", keyword=True)
     prompt: str = parameter("", "The question, the goal or what to find, as the task defines it.")
     system_prompt: str | None = parameter(None, "Replaces the model family's system prompt.")
     json_schema: str = parameter("", "A JSON Schema, as text, that the answer must satisfy.")
@@ -94,7 +94,7 @@ class CameraSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    backend: str = parameter("vllm", "How the model is reached; see docs/backends.md.")
+    backend: str = parameter("vllm", "How the model is reached; see docs/backends.md.", keyword=True)
     base_url: str = parameter("http://127.0.0.1:8010/v1", "The server's OpenAI-style address.")
     model: str = parameter("", "Empty: the server's first model; in process, nvidia/Cosmos-Reason2-2B.")
     model_revision: str = parameter("", "The hub revision to load in process.")

@@ -38,8 +38,9 @@ def read_text(path: str | Path) -> str:
 def parse_yaml(text: str, source: str) -> Any:
     """One YAML document; `source` names it in errors."""
     try:
-        documents = [item for item in yaml.load_all(text, _Loader) if item is not None]
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        # Text pasted from a page has no-break spaces, which nobody can see and YAML takes for letters.
+        documents = [item for item in yaml.load_all(text.replace("\xa0", " "), _Loader) if item is not None]
+    except Exception as error:  # A value that belies its tag, such as `!!bool x`, fails in many ways.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or type(error).__name__

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     r"""(?P<fence>```)|(?P<open>[\[{])|(?P<close>[\]}])|(?P<comma>,)
     |"(?P<double>(?:[^"\\\n]|\\.)*)(?P<double_end>")?
     |(?<!\w)'(?P<single>(?:[^'\\\n]|\\.)*)(?P<single_end>')?
-    |(?P<time>\d+(?::\d+)+(?:\.\d+)?)|(?P<number>-?\.?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)|(?P<word>\w+)""",
+    |(?P<time>\d+(?::\d+)+(?:\.\d+)?)|(?P<number>-?(?:\d+(?:\.\d+)*|(?:\.\d+)+)(?:[eE][-+]?\d+)?)|(?P<word>\w+)""",
     re.VERBOSE,
 )
 
@@ -64,12 +64,12 @@ def scan(text: str) -> list[Node]:
     stack: list[Node] = []
     position = 0
     while token := (_TOKEN if stack else _START).search(text, position):
-        position = token.end()
+        word, position = token.group(), token.end()
         kind = token.lastgroup or "open"
         if kind == "open":
-            _open(token.group() == "{", stack, roots)
+            _open(word == "{", stack, roots)
         elif kind == "close":
-            _close(token.group() == "}", stack)
+            _close(word == "}", stack)
         elif kind == "fence":
             stack.clear()
         elif kind == "comma":
@@ -77,7 +77,7 @@ def scan(text: str) -> list[Node]:
         elif kind.endswith("_end"):
             stack[-1].add(_unescaped(token.group(kind.removesuffix("_end"))))
         elif kind in ("time", "number", "word"):
-            stack[-1].add(float(token.group()) if kind == "number" else token.group())
+            stack[-1].add(float(word) if kind == "number" and word.count(".") < 2 else word)
     return roots
 
 

@@ -40,7 +40,11 @@ def conforming(answer: str, schema: dict[str, Any]) -> str:
     jsonschema = require("jsonschema")
     text, value = _extract(answer)
     validator = jsonschema.validators.extend(jsonschema.Draft202012Validator, {"pattern": _timed_pattern})(schema)
-    if error := next(validator.iter_errors(value), None):
+    try:
+        error = next(validator.iter_errors(value), None)
+    except (ArithmeticError, ValueError) as overflow:
+        raise UnparseableError("The answer holds a number too large to check against json_schema.") from overflow
+    if error:
         raise UnparseableError(f"The answer breaks json_schema at {error.json_path}: {error.message[:200]}.")
     return text
 

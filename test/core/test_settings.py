@@ -86,6 +86,13 @@ def test_parameter_file_gives_this_node_s_sections_however_it_was_saved(tmp_path
     assert read_parameters(file) == expected
 
 
+def test_no_break_spaces_and_capitals_read_like_plain_ones(tmp_path):
+    (file := tmp_path / "robot.yaml").write_text(
+        "/**:\n\xa0\xa0ros__parameters:\xa0{backend:\xa0vLLM}", encoding="utf-8"
+    )
+    assert Settings.from_parameters(read_parameters(file)).backend == "vllm"
+
+
 def test_file_with_nothing_for_this_node_is_refused(tmp_path):
     (file := tmp_path / "robot.yaml").write_text("backend: vllm\n")
     with pytest.raises(BadRequestError, match="ros__parameters"):

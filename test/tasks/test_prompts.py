@@ -78,6 +78,7 @@ def test_prompt_file_is_filled_in_and_yields_to_explicit_settings(tmp_path, save
         ("user_prompt: a\nsampling_params: {temperature: 9}", "temperature must be"),
         ("user_prompt: a\nsampling_params: {n: 3}", "n can only be 1"),
         ("user_prompt: [a", "not valid YAML at line"),
+        ("user_prompt: !!bool maybe", "not valid YAML"),
         ("just words", "key: value"),
     ],
 )
@@ -113,6 +114,11 @@ def test_schema_s_own_references_are_written_out_and_checked():
 def test_broken_schema_is_refused_by_name(schema):
     with pytest.raises(BadRequestError, match="json_schema"):
         load_schema(schema)
+
+
+def test_number_too_large_to_check_is_unparseable():
+    with pytest.raises(UnparseableError):
+        conforming("1e999", load_schema('{"multipleOf": 0.5}'))
 
 
 def test_schema_cannot_make_us_fetch_a_reference(server):
