@@ -57,7 +57,8 @@ def run_job(job: Job, done: Mapping[Key, Record]) -> Generator[News, None, None]
         running = thread.submit(asyncio.run, run())
         running.add_done_callback(lambda _: news.put(None))
         try:
-            yield from iter(news.get, None)
+            while item := news.get():
+                yield item
             running.result()
         finally:
             stop.cancel()

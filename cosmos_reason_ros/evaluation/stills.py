@@ -6,23 +6,27 @@ from typing import Any
 import cv2
 import numpy as np
 
-from cosmos_reason_ros.core.frame import Frame, Pixels
-from cosmos_reason_ros.frames.decode import decode
+from cosmos_reason_ros.core.families import FAMILIES, detect_family
+from cosmos_reason_ros.core.frame import Frame
+from cosmos_reason_ros.frames.compressed import check_size
+from cosmos_reason_ros.frames.decode import decode, is_jpeg, picture
 from cosmos_reason_ros.frames.resize import resized
 from cosmos_reason_ros.records.reading import from_record, read_result
 from cosmos_reason_ros.render.overlay import draw_overlay
 
 _SIDE = 640
 _QUALITY = 80
+_USUAL = FAMILIES[detect_family("Cosmos-Reason2") or "generic"]
+"""A still is the picture that this family gets by default, so that most runs decode each frame only once."""
 
 
 def still_of(frame: Frame) -> bytes:
     """Raises `NoFrameError`."""
-    if still_of not in frame.memo:
-        scale = min(1.0, _SIDE / max(1, *frame.size))
-        frame.memo[still_of] = _jpeg(decode(frame, _scaled(frame.width, frame.height, scale)))
-    still: bytes = frame.memo[still_of]
-    return still
+    check_size(frame.size)
+    size = _USUAL.picture_size(frame.size, _USUAL.image_tokens)
+    if size not in frame.memo and is_jpeg(frame, size):
+        decode(frame, (1, 1))  # Its bytes are kept as they are, so nothing else would notice that they are corrupt.
+    return picture(frame, size).jpeg
 
 
 def annotated(still: bytes, record: Mapping[str, Any], truth: Mapping[str, Any] | None = None) -> bytes:
@@ -30,14 +34,9 @@ def annotated(still: bytes, record: Mapping[str, Any], truth: Mapping[str, Any] 
     pixels: Any = cv2.imdecode(np.frombuffer(still, np.uint8), cv2.IMREAD_COLOR) if still else None
     if pixels is None:
         return b""
-    height, width = pixels.shape[:2]
-    pixels = resized(pixels, _scaled(width, height, _SIDE / max(width, height)))  # A tiny one has no room for tags.
-    return _jpeg(draw_overlay(pixels, from_record(record), truth=read_result(truth) if truth else None))
-
-
-def _scaled(width: int, height: int, scale: float) -> tuple[int, int]:
-    return max(1, round(width * scale)), max(1, round(height * scale))
-
-
-def _jpeg(pixels: Pixels) -> bytes:
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()
+    sides = (record["image_width"] or pixels.shape[1], record["image_height"] or pixels.shape[0])
+    width, height = (max(1, round(side * _SIDE / max(sides))) for side in sides)
+    drawn = draw_overlay(
+        resized(pixels, (width, height)), from_record(record), truth=read_result(truth) if truth else None
+    )
+    return cv2.imencode(".jpg", drawn, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()

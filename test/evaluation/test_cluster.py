@@ -11,7 +11,6 @@ import pytest
 
 from test.evaluation.bags import frames, write_bag
 from test.evaluation.test_sampling import WATCH, index_of, shifted
-from test.support.llama import free_port
 from test.support.server import Say
 
 # Both are read as Ray is imported. The second keeps every address on loopback.
@@ -19,25 +18,23 @@ os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTE
 # With no token of its own, the cluster would leave one in the home folder.
 os.environ |= {"RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_enable_worker_prestart": "0"}
 cluster_utils = pytest.importorskip("ray.cluster_utils", reason="needs the ray extra")
-
-
-def node():
-    """Left to choose its agents' ports, a node gives up on them after a time that a busy machine can exceed."""
-    agents = ("metrics_agent_port", "metrics_export_port", "dashboard_agent_listen_port", "runtime_env_agent_port")
-    local = {"node_ip_address": "127.0.0.1", "include_dashboard": False, "include_log_monitor": False}
-    return {"num_cpus": 1, **local, **{name: free_port() for name in agents}}
+NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "include_dashboard": False, "include_log_monitor": False}
 
 
 @pytest.fixture(scope="module")
 def cluster():
     # The head's API server asks cloud metadata addresses who hosts it, even with no dashboard and no usage stats.
     # The folder is short because it holds sockets.
-    with mock.patch("ray._private.node.Node.start_api_server"), tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with (
+        mock.patch("ray._private.node.Node.start_api_server"),
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        mock.patch.dict(os.environ, RAY_TMPDIR=folder),
+    ):
         nodes = cluster_utils.Cluster()
         try:
             patience = {"worker_register_timeout_seconds": 150}
-            nodes.add_node(no_monitor=True, temp_dir=folder, _system_config=patience, **node())
-            nodes.add_node(**node())
+            nodes.add_node(no_monitor=True, _system_config=patience, **NODE)
+            nodes.add_node(**NODE)
             yield nodes
         finally:
             nodes.shutdown()
