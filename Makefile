@@ -16,7 +16,7 @@ lint: setup
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	$(RUN) lint-imports
+	$(RUN) lint-imports --no-logo
 
 bench: setup
 	$(RUN) python -m benchmarks $(ARGS)

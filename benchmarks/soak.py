@@ -28,7 +28,7 @@ FAULT_SEC, CALM_SEC, BURST = 5.0, 3.0, 200
 STREAMS = {
     "detections": {"rate_hz": 2, "tracks": True, "overlay": True},
     "caption": {"min_change": 0.02},
-    "plan": {},
+    "plan": {"rate_hz": 1},
     "events": {"window_sec": 2, "rate_hz": 0.5},
     "red": {"task": "watch", "prompt": "Red?", "rate_hz": 4, "priority": 1, "max_result_age_sec": 1},
 }

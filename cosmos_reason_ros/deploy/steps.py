@@ -177,7 +177,7 @@ class Chain:
         if self._has == "weights":
             output, out = self._next("onnx")
             task = ("--task", "reasoning") if "cosmos3" in self._checkpoint.name.lower() else ()
-            command = ("tensorrt-edgellm-export", self.result, out, *task)
+            command: tuple[str | Path, ...] = ("tensorrt-edgellm-export", self.result, out, *task)
             makes = ("llm/*.onnx", "visual/*.onnx")
             self._add(
                 Step(name="export", commands=(command,), source=self.result, output=output, makes=makes, growth=2)
