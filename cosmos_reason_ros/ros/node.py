@@ -14,6 +14,7 @@ from cosmos_reason_ros.ros.inputs import Inputs
 from cosmos_reason_ros.ros.logs import forward_logs
 from cosmos_reason_ros.ros.outputs import Outputs
 from cosmos_reason_ros.ros.parameters import Parameters
+from cosmos_reason_ros.ros.replies import ensure_replies
 from cosmos_reason_ros.ros.requests import Requests
 from cosmos_reason_ros.ros.worker import Worker
 from cosmos_reason_ros.streams.health import Journal, survey
@@ -45,6 +46,7 @@ class Reasoner(LifecycleNode):
         self._refiners = Refiners(self._runtime, lambda name: self._outputs.extras[name].publish_tracks)
         self._depths = [DepthInputs(self, self._worker, depth) for depth in self._refiners.depths.values()]
         self.requests = Requests(self, self._worker, self._runtime)
+        ensure_replies(self)
         # Steady, so that the node keeps working while simulated time stands still.
         self.create_timer(1 / _TICKS_PER_SECOND, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 

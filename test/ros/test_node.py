@@ -3,7 +3,9 @@
 import json
 import sys
 import threading
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +18,7 @@ from rclpy.qos import DurabilityPolicy
 from cosmos_reason_ros.core.errors import Status
 from cosmos_reason_ros.core.inference import Verdict as State
 from cosmos_reason_ros.msg import Caption, Inference, Verdict
+from cosmos_reason_ros.ros.replies import ensure_replies
 from cosmos_reason_ros.srv import Ask
 from test.support.robot import ROOT, image_message, options
 from test.support.scenes import scene
@@ -135,6 +138,19 @@ def test_example_lets_the_robot_drive_only_while_the_way_is_clear(robot, server)
         settles_at(speed)
     node.popen.kill()
     settles_at(0)
+
+
+def test_reply_that_the_middleware_drops_is_sent_again():
+    outcomes = ["failed to send response (timeout): client will not receive response"] * 2 + ["", "unused"]
+
+    def send(response, header):
+        if warning := outcomes.pop(0):
+            warnings.warn(warning, RuntimeWarning, stacklevel=1)
+
+    service = SimpleNamespace(send_response=send, srv_type=Ask)
+    ensure_replies(SimpleNamespace(services=[service]))
+    service.send_response(Ask.Response(), None)
+    assert outcomes == ["unused"]
 
 
 def test_constants_of_the_messages_are_those_of_the_code():

@@ -167,7 +167,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(self.fake.page(self.path))
 
     def do_POST(self):
-        seen = Seen(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), dict(self.headers))
+        length = int(self.headers["Content-Length"])
+        if len(body := self.rfile.read(length)) < length:
+            raise ConnectionResetError
+        seen = Seen(json.loads(body), dict(self.headers))
         self.fake.requests.append(seen)
         reply = self.fake.answer(seen)
         if isinstance(reply, str):
