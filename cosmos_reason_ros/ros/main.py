@@ -1,5 +1,6 @@
 """Runs the reasoner node until it is told to stop."""
 
+import ctypes
 import os
 import signal
 import sys
@@ -10,6 +11,15 @@ from cosmos_reason_ros.core.imports import install_hint
 
 _FAREWELL_SEC = (0.15, 1.0)
 """Least and most time for the last replies and UNKNOWN verdicts to go out."""
+_TRIM_SEC = 5.0
+
+
+def _give_back_memory() -> None:
+    """glibc keeps what freed frames leave in each thread's heap, and on a Jetson the robot needs it."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    while trim:
+        time.sleep(_TRIM_SEC)
+        trim(0)
 
 
 def main() -> int:
@@ -36,6 +46,7 @@ def main() -> int:
     node, executor = Reasoner(), SingleThreadedExecutor()
     executor.add_node(node)
     node.start()
+    threading.Thread(target=_give_back_memory, name="trim", daemon=True).start()
     while not stop.is_set():
         executor.spin_once()
     node.on_shutdown(None)
