@@ -72,7 +72,11 @@ def test_requests_in_the_manual_succeed_on_the_node(robot, server):
 
 
 @pytest.mark.parametrize("words", commands("cosmos-reason "), ids=" ".join)
-def test_every_command_has_the_flags_that_the_manual_gives_it(words):
+def test_every_command_has_the_flags_that_the_manual_gives_it(words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for folder in ("frames", "llmcompressor/bin"):
+        (tmp_path / folder).mkdir(parents=True)
     parser = argparse.ArgumentParser()
     importlib.import_module(f"cosmos_reason_ros.cli.{words[1]}").add_arguments(parser)
     assert parser.parse_known_intermixed_args(words[2:])[1] == []

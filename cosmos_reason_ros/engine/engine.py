@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import logging
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -96,16 +97,9 @@ class Engine:
                 self._generate(request, listener, progress), deadline - request.queue_sec
             )
             status, message, result = generation.outcome()
-        except asyncio.TimeoutError:
-            fix = "Raise timeout_sec, lower max_tokens, or check that it is not stuck."
-            status, message, result = Status.TIMEOUT, f"No answer from {self.where} in {deadline:g} s. {fix}", None
-        except ReasonError as error:
-            if isinstance(error, NotReadyError):
-                self.capabilities = None
-            status, message, result = error.status, str(error), None
-        except Exception as error:  # A caller is owed a reply even for a fault of ours.
-            log.exception("An inference failed unexpectedly.")
-            status, message, result = Status.BACKEND_ERROR, f"Internal error: {error!r}. Please report it.", None
+        except Exception as error:  # noqa: BLE001 - a caller is owed a reply even for a fault of ours
+            (status, message), result = self._explain(error, deadline), None
+            _let_go(error)
         if written := progress.generation:
             progress.fields |= {
                 "answer": written.answer,
@@ -126,6 +120,17 @@ class Engine:
         self.capabilities = None
         self._encoder.shutdown(wait=False)
         await self._backend.close()
+
+    def _explain(self, error: Exception, deadline: float) -> tuple[Status, str]:
+        if isinstance(error, asyncio.TimeoutError):
+            fix = "Raise timeout_sec, lower max_tokens, or check that it is not stuck."
+            return Status.TIMEOUT, f"No answer from {self.where} in {deadline:g} s. {fix}"
+        if isinstance(error, NotReadyError):
+            self.capabilities = None
+        if isinstance(error, ReasonError):
+            return error.status, str(error)
+        log.error("An inference failed unexpectedly.", exc_info=error)
+        return Status.BACKEND_ERROR, f"Internal error: {error!r}. Please report it."
 
     async def _generate(self, request: Request, listener: Listener | None, progress: _Progress) -> Generation:
         """Tried again only for a refusal that comes before any text, and that tells us how to ask."""
@@ -188,6 +193,13 @@ class Engine:
         if family is None:
             log.warning("The model %s is of no known family, so generic is assumed. Set model_family.", found.model)
         self._model, self.family = found.model, family or "generic"
+
+
+def _let_go(error: BaseException | None) -> None:
+    """Tracebacks form cycles, which would keep the request's frames until the next full garbage collection."""
+    while error is not None and error.__traceback__ is not None:
+        traceback.clear_frames(error.__traceback__)
+        error.__traceback__, error = None, error.__context__
 
 
 def _scene(request: Request, family: Family) -> Scene:

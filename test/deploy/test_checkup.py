@@ -78,6 +78,7 @@ def test_each_way_that_docker_fails_has_its_fix(machine, docker, fix):
 
 
 def test_token_is_asked_for_only_while_a_gated_download_is_left(machine, monkeypatch):
+    pytest.importorskip("huggingface_hub", reason="needs the prepare extra")
     monkeypatch.setattr(checkup, "has_hub_token", lambda: False)
 
     def finding(target, checkpoint=""):

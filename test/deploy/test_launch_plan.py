@@ -3,7 +3,6 @@
 import sys
 
 import pytest
-import rclpy
 
 from cosmos_reason_ros.core.errors import ReasonError
 from cosmos_reason_ros.core.settings import Settings
@@ -22,6 +21,7 @@ def params(tmp_path, text):
 def as_ros_reads_them(parameters, tmp_path):
     path = tmp_path / "node.yaml"
     path.write_text(parameter_text(parameters))
+    rclpy = pytest.importorskip("rclpy", reason="needs ROS 2")
     context = rclpy.Context()
     rclpy.init(args=["--ros-args", "--params-file", str(path)], context=context)
     try:

@@ -11,6 +11,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+
+pytest.importorskip("huggingface_hub", reason="needs the prepare extra")
+
 from huggingface_hub import constants, hf_api
 
 from cosmos_reason_ros.cli.main import main

@@ -5,6 +5,9 @@ import subprocess
 
 import psutil
 import pytest
+
+pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS 2 installation")
+
 from rcl_interfaces.srv import GetParameters
 
 from cosmos_reason_ros.deploy.launch_plan import ARGUMENTS
@@ -12,7 +15,6 @@ from cosmos_reason_ros.deploy.targets import target_names
 from test.support.llama import free_port
 from test.support.robot import options
 
-pytest.importorskip("launch_ros", reason="launch_ros comes only with a ROS 2 installation")
 LAUNCH = ["ros2", "launch", "cosmos_reason_ros"]
 
 

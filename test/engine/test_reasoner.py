@@ -1,13 +1,17 @@
 """The Python API and the engine beneath it, against a server on loopback."""
 
+import gc
 import json
 import logging
 import threading
+import weakref
 
 import cv2
 import pytest
 
 from cosmos_reason_ros import Reasoner, ReasonError, Status, Verdict
+from cosmos_reason_ros.core.settings import Query
+from cosmos_reason_ros.engine.reasoner import media_request
 from test.support.scenes import BOX, jpeg, pixels_of, scene
 from test.support.server import Raw, Say
 from test.support.waiting import until
@@ -77,6 +81,21 @@ def test_deadline_stops_the_server_and_keeps_the_text_so_far(reasoner, server):
     assert (inference.status, inference.answer, inference.result) == (Status.TIMEOUT, "So far", None)
     assert server.url in inference.message
     until(server.requests[-1].hung_up.is_set)
+
+
+@pytest.mark.parametrize("reply", [Raw("", 500), Raw("{]"), Say([threading.Event()]), Say(["a"], None), None])
+def test_failure_lets_go_of_its_frame_without_a_garbage_collection(reasoner, server, reply):
+    assert reasoner.ask(prompt="Warm?").ok
+    server.answer = lambda _: reply or server.close() or "Gone."
+    request = media_request(Query(task="caption", timeout_sec=0.5), [scene()])
+    frame = weakref.ref(request.frame)
+    gc.disable()
+    try:
+        assert not reasoner.run(request).ok
+        del request
+        until(lambda: frame() is None, 5)
+    finally:
+        gc.enable()
 
 
 def test_prompt_that_was_underestimated_is_fitted_again(reasoner, server):

@@ -7,6 +7,9 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+
+pytest.importorskip("playwright", reason="needs Playwright")
+
 from playwright.sync_api import expect, sync_playwright
 
 from test.evaluation.bags import box_label, frames, write_bag, write_labels

@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+pytest.importorskip("transformers", reason="needs the transformers extra")
+
 from test.backends.local.harness import Loaded, Stock
 
 
