@@ -89,7 +89,7 @@ def against_wrapper(robot: Robot, model: dict[str, str]) -> list[Figure]:
 
 
 def start_up(robot: Robot, model: dict[str, str]) -> list[Figure]:
-    times = []
+    times, imports = [], []
     for _ in range(ROUNDS):
         began, process = time.monotonic(), robot.start(**model)
         robot.until(lambda: robot.ask(prompt="What is there?").success, 120)
@@ -97,8 +97,12 @@ def start_up(robot: Robot, model: dict[str, str]) -> list[Figure]:
         torch = "libtorch" in Path(f"/proc/{process.popen.pid}/maps").read_text()
         process.stop()
         robot.until(lambda: not robot.node.count_publishers("/cosmos/inferences"))
+        began = time.monotonic()
+        robot.run([sys.executable, "-c", "import os, cv2, openai, rclpy.node; os._exit(0)"]).popen.wait()
+        imports.append(time.monotonic() - began)
     return [
         Figure("Start to first answer", statistics.median(times), "s", at_most=3),
+        Figure("Importing rclpy, OpenCV and openai alone", statistics.median(imports), "s"),
         Figure("torch is loaded", torch, at_most=0),
     ]
 

@@ -1,6 +1,5 @@
 """Runs the reasoner node until it is told to stop."""
 
-import ctypes
 import os
 import signal
 import sys
@@ -8,18 +7,10 @@ import threading
 import time
 
 from cosmos_reason_ros.core.imports import install_hint
+from cosmos_reason_ros.ros.memory import tune_memory
 
 _FAREWELL_SEC = (0.15, 1.0)
 """Least and most time for the last replies and UNKNOWN verdicts to go out."""
-_TRIM_SEC = 5.0
-
-
-def _give_back_memory() -> None:
-    """glibc keeps what freed frames leave in each thread's heap, and on a Jetson the robot needs it."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-    while trim:
-        time.sleep(_TRIM_SEC)
-        trim(0)
 
 
 def main() -> int:
@@ -27,6 +18,7 @@ def main() -> int:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    tune_memory()
     try:
         import cv2
         import rclpy
@@ -46,7 +38,6 @@ def main() -> int:
     node, executor = Reasoner(), SingleThreadedExecutor()
     executor.add_node(node)
     node.start()
-    threading.Thread(target=_give_back_memory, name="trim", daemon=True).start()
     while not stop.is_set():
         executor.spin_once()
     node.on_shutdown(None)
