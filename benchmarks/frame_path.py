@@ -18,6 +18,7 @@ from test.support.server import FakeServer, Raw, Say
 ROUNDS = 3
 WORK_SEC = 10
 IDLE_SEC = 5
+IMAGE = photograph()
 TEXT = "A cup of coffee stands on a saucer."
 
 
@@ -40,6 +41,15 @@ def instant_server() -> Iterator[str]:
         yield server.url
 
 
+@contextmanager
+def filming(cameras: int = 1) -> Iterator[Robot]:
+    """Made anew for each run: Fast DDS's shared memory now and then fails a subscriber that follows many others."""
+    with new_robot() as robot:
+        for number in range(cameras):
+            robot.camera(image_message(IMAGE, "rgb8"), f"/camera{number or ''}/image_raw", rate_hz=30)
+        yield robot
+
+
 def working(robot: Robot, process: Process, topics: tuple[str, ...] = ("caption",)) -> Cost:
     delays: list[float] = []
     subscriptions = [
@@ -48,7 +58,7 @@ def working(robot: Robot, process: Process, topics: tuple[str, ...] = ("caption"
         )
         for topic in topics
     ]
-    robot.until(lambda: len(delays) >= 3 * len(topics), 120)
+    robot.until(lambda: len(delays) >= 3 * len(topics), 60)
     delays.clear()
     began = cpu_sec(process)
     time.sleep(WORK_SEC)
@@ -68,17 +78,16 @@ def idle_percent(process: Process) -> float:
     return 100 * (cpu_sec(process) - began) / IDLE_SEC
 
 
-def against_wrapper(robot: Robot, model: dict[str, str]) -> list[Figure]:
+def against_wrapper(model: dict[str, str]) -> list[Figure]:
     starts = {
-        "ours": lambda: robot.start(**model, stream={"caption": {"rate_hz": 2}}),
-        "wrapper": lambda: robot.run([sys.executable, Path(__file__).with_name("wrapper.py"), model["base_url"]]),
+        "ours": lambda robot: robot.start(**model, stream={"caption": {"rate_hz": 2}}),
+        "wrapper": lambda robot: robot.run([sys.executable, Path(__file__).with_name("wrapper.py"), model["base_url"]]),
     }
     runs: dict[str, list[tuple[float, ...]]] = {name: [] for name in starts}
     for name in [*starts] * ROUNDS:
-        process = starts[name]()
-        cost = working(robot, process)
-        runs[name].append((cost.delay_ms, cost.cpu_ms, idle_percent(process), cost.memory_mb))
-        process.stop()
+        with filming() as robot:
+            cost = working(robot, process := starts[name](robot))
+            runs[name].append((cost.delay_ms, cost.cpu_ms, idle_percent(process), cost.memory_mb))
     ours, theirs = ([statistics.median(column) for column in zip(*rows, strict=True)] for rows in runs.values())
     return [
         Figure("Camera stamp to result", ours[0], "ms", theirs[0], at_most=0.5),
@@ -88,18 +97,18 @@ def against_wrapper(robot: Robot, model: dict[str, str]) -> list[Figure]:
     ]
 
 
-def start_up(robot: Robot, model: dict[str, str]) -> list[Figure]:
+def start_up(model: dict[str, str]) -> list[Figure]:
     times, imports = [], []
     for _ in range(ROUNDS):
-        began, process = time.monotonic(), robot.start(**model)
-        robot.until(lambda: robot.ask(prompt="What is there?").success, 120)
-        times.append(time.monotonic() - began)
-        torch = "libtorch" in Path(f"/proc/{process.popen.pid}/maps").read_text()
-        process.stop()
-        robot.until(lambda: not robot.node.count_publishers("/cosmos/inferences"))
-        began = time.monotonic()
-        robot.run([sys.executable, "-c", "import os, cv2, openai, rclpy.node; os._exit(0)"]).popen.wait()
-        imports.append(time.monotonic() - began)
+        with filming() as robot:
+            began, process = time.monotonic(), robot.start(**model)
+            robot.until(lambda: robot.ask(prompt="What is there?").success, 60)
+            times.append(time.monotonic() - began)
+            torch = "libtorch" in Path(f"/proc/{process.popen.pid}/maps").read_text()
+            process.stop()
+            began = time.monotonic()
+            robot.run([sys.executable, "-c", "import os, cv2, openai, rclpy.node; os._exit(0)"]).popen.wait()
+            imports.append(time.monotonic() - began)
     return [
         Figure("Start to first answer", statistics.median(times), "s", at_most=3),
         Figure("Importing rclpy, OpenCV and openai alone", statistics.median(imports), "s"),
@@ -107,8 +116,8 @@ def start_up(robot: Robot, model: dict[str, str]) -> list[Figure]:
     ]
 
 
-def interrupt(robot: Robot) -> Figure:
-    with closing(FakeServer()) as server:
+def interrupt() -> Figure:
+    with closing(FakeServer()) as server, filming() as robot:
         server.answer = lambda _: Say(["So", threading.Event()])
         process = robot.start(server, stream={"caption": {"run": "always"}})
         robot.until(lambda: server.requests)
@@ -117,19 +126,20 @@ def interrupt(robot: Robot) -> Figure:
         return Figure("Ctrl-C to exit, mid-inference", time.monotonic() - began, "s", at_most=2)
 
 
-def scaled(robot: Robot, model: dict[str, str], streams: int, cameras: int, buffer_sec: int = 0) -> Cost:
+def scaled(model: dict[str, str], streams: int, cameras: int, buffer_sec: int = 0) -> Cost:
     names = tuple(f"caption{index}" for index in range(streams))
     topics = {f"camera{n}": f"/camera{n or ''}/image_raw" for n in range(cameras)}
-    process = robot.start(
-        **model,
-        cameras=list(topics),
-        camera={name: {"image_topic": topic, "buffer_sec": buffer_sec} for name, topic in topics.items()},
-        streams=list(names),
-        stream={n: {"task": "caption", "rate_hz": 2, "cameras": [f"camera{i % cameras}"]} for i, n in enumerate(names)},
-    )
-    cost = working(robot, process, names)
-    process.stop()
-    return cost
+    with filming(cameras) as robot:
+        process = robot.start(
+            **model,
+            cameras=list(topics),
+            camera={name: {"image_topic": topic, "buffer_sec": buffer_sec} for name, topic in topics.items()},
+            streams=list(names),
+            stream={
+                n: {"task": "caption", "rate_hz": 2, "cameras": [f"camera{i % cameras}"]} for i, n in enumerate(names)
+            },
+        )
+        return working(robot, process, names)
 
 
 def measure(model: dict[str, str] | None = None) -> list[Figure]:
@@ -137,14 +147,8 @@ def measure(model: dict[str, str] | None = None) -> list[Figure]:
     if model is None:
         with instant_server() as url:
             return measure({"base_url": url})
-    image = photograph()
-    with new_robot() as robot:
-        robot.camera(image_message(image, "rgb8"), rate_hz=30)
-        figures = [*against_wrapper(robot, model), *start_up(robot, model), interrupt(robot)]
-        one, ten, buffered = scaled(robot, model, 1, 1), scaled(robot, model, 10, 1), scaled(robot, model, 1, 1, 10)
-        for number in (1, 2, 3):
-            robot.camera(image_message(image, "rgb8"), f"/camera{number}/image_raw", rate_hz=30)
-        four = scaled(robot, model, 4, 4)
+    figures = [*against_wrapper(model), *start_up(model), interrupt()]
+    one, ten, four, buffered = scaled(model, 1, 1), scaled(model, 10, 1), scaled(model, 4, 4), scaled(model, 1, 1, 10)
     return [
         *figures,
         Figure("CPU for each result, ten streams against one", ten.cpu_ms, "ms", one.cpu_ms, at_most=1.2),

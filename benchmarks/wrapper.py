@@ -59,5 +59,8 @@ class Wrapper(Node):
 if __name__ == "__main__":
     cv2.setNumThreads(1)  # As the node does.
     rclpy.init(args=[])
+    node = Wrapper(sys.argv[1])
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(Wrapper(sys.argv[1]))
+        rclpy.spin(node)
+    node.destroy_node()
+    rclpy.try_shutdown()
