@@ -93,6 +93,10 @@ class Soak:
         self.verdicts.first(lambda verdict: verdict.state == Verdict.STATE_YES and stamp_ns(verdict) > stamp, 60)
         self.detections.first(lambda message: message.detections and stamp_ns(message) > stamp, 60)
         self.recoveries.append(time.monotonic() - ended)
+        if self.recoveries[-1] > 5:
+            print(
+                f"Recovery after '{name}' took {self.recoveries[-1]:.1f} s.\n{self.node.log[-1500:]}", file=sys.stderr
+            )
         self.keep_calling(CALM_SEC)
         process = psutil.Process(self.node.popen.pid)
         self.samples.append((own_memory_mb(self.node), process.num_threads(), process.num_fds()))
