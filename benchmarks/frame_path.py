@@ -15,7 +15,7 @@ from cosmos_reason_ros.msg import Caption
 from test.support.robot import Process, Robot, image_message, stamp_ns
 from test.support.server import FakeServer, Raw, Say
 
-ROUNDS = 3
+ROUNDS = 5
 WORK_SEC = 10
 IDLE_SEC = 5
 IMAGE = photograph()

@@ -1,8 +1,8 @@
 """The baseline: a careful ordinary wrapper. Newest frame, a worker thread, 1280 pixels wide, JPEG 90."""
 
 import base64
-import contextlib
 import random
+import signal
 import sys
 import threading
 import time
@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 import rclpy
 from openai import OpenAI
-from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
@@ -59,8 +58,11 @@ class Wrapper(Node):
 if __name__ == "__main__":
     cv2.setNumThreads(1)  # As the node does.
     rclpy.init(args=[])
-    node = Wrapper(sys.argv[1])
-    with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        rclpy.spin(node)
+    node, stop = Wrapper(sys.argv[1]), threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: stop.set())  # An exception in the middle of a take would be garbled.
+    executor = rclpy.get_global_executor()
+    executor.add_node(node)
+    while not stop.is_set():
+        executor.spin_once()
     node.destroy_node()
     rclpy.try_shutdown()

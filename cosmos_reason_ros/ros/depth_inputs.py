@@ -5,7 +5,8 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo
 
-from cosmos_reason_ros.ros.feed import Feed, Valve
+from cosmos_reason_ros.ros.feed import Feed
+from cosmos_reason_ros.ros.tap import Tap
 from cosmos_reason_ros.ros.worker import Worker
 from cosmos_reason_ros.streams.depth import QUEUE, Depth
 
@@ -26,9 +27,9 @@ class DepthInputs:
             is_open=lambda: depth.wants_depth,
             queue=QUEUE,
         )
-        self._valve = Valve(lambda: depth.wants_info)
-        self._info: Any = None
+        self._info: Tap | None = None
         self._qos: Any = None
+        depth.wake = self._wake
 
     def refresh(self, *, active: bool) -> None:
         depth = self._depth
@@ -48,12 +49,19 @@ class DepthInputs:
     def _subscribe(self, qos: Any) -> None:
         if qos is self._qos:
             return
-        if self._info is not None:
-            self._node.destroy_subscription(self._info)
+        if self._info:
+            self._info.close()
         self._qos, self._info = qos, None
         if qos is not None:
-            topic = self._depth.info_topic
-            self._info = self._node.create_subscription(CameraInfo, topic, self._take, qos, callback_group=self._valve)
+            depth = self._depth
+            self._info = Tap(
+                self._node, CameraInfo, depth.info_topic, qos, self._take, is_open=lambda: depth.wants_info
+            )
+
+    def _wake(self) -> None:
+        self._feed.wake()
+        if info := self._info:
+            info.wake()
 
     def _take(self, info: Any) -> None:
         self._worker.post(self._depth.offer_info, info)

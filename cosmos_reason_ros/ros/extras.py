@@ -29,15 +29,17 @@ class Extras:
         self._publishers: dict[str, Any] = {}
         self._enabled: dict[str, str] = {}
         self._drawn: Frame | None = None
-        self.subscribed()
+        self.refresh()
 
-    def subscribed(self) -> set[str]:
+    def refresh(self) -> None:
         """Called on the executor. A topic is advertised once it is enabled, and falls silent if it is turned off."""
         enabled = dict(self._topics())
         for name in enabled.keys() - self._publishers.keys():
             self._publishers[name] = self._advertise(enabled[name], name)
         self._enabled = enabled
-        return set(filter(self._heard, enabled))
+
+    def subscribed(self) -> set[str]:
+        return set(filter(self._heard, self._enabled))
 
     def publish(self, inference: Inference, frame: Frame | None) -> None:
         boxes = inference.result.boxes_3d if inference.result else None

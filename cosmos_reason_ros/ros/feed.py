@@ -5,28 +5,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from cosmos_reason_ros.frames.serialized import COMPRESSED_IMAGE, IMAGE
 from cosmos_reason_ros.ros.messages import message_class
+from cosmos_reason_ros.ros.tap import Tap
 from cosmos_reason_ros.ros.worker import Worker
 
 _TYPES = (IMAGE, COMPRESSED_IMAGE)
 
 Receiver = Callable[[bytes, str, float], None]
 """Gets a serialized message, its type and the steady time at which it was taken."""
-
-
-class Valve(ReentrantCallbackGroup):
-    """While this is shut the executor leaves messages with the middleware, which keeps the newest at no cost to us."""
-
-    def __init__(self, is_open: Callable[[], bool]) -> None:
-        super().__init__()
-        self._is_open = is_open
-
-    def can_execute(self, _entity: Any) -> bool:
-        return self._is_open()
 
 
 class Feed:
@@ -41,12 +30,12 @@ class Feed:
         is_open: Callable[[], bool],
         queue: int = 1,
     ) -> None:
-        """`receiver` is called on the worker. Whoever turns `is_open` true must wake the executor."""
+        """`receiver` is called on the worker. Whoever turns `is_open` true must call `wake`."""
         self._node, self._worker, self._topic, self._receiver = node, worker, topic, receiver
-        self._valve = Valve(is_open)
+        self._is_open = is_open
         reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         self._qos = QoSProfile(depth=queue, reliability=reliability)
-        self._subscription: Any = None
+        self._tap: Tap | None = None
         self._type = ""
         self._mailbox: deque[tuple[bytes, str, float]] = deque(maxlen=queue)  # Nothing piles up for a busy worker.
 
@@ -57,9 +46,8 @@ class Feed:
         if self._type not in types and (usable := types.intersection(_TYPES)):
             self.close()
             self._type = min(usable)
-            self._subscription = self._node.create_subscription(
-                message_class(self._type), self._topic, self._take, self._qos, callback_group=self._valve, raw=True
-            )
+            kind = message_class(self._type)
+            self._tap = Tap(self._node, kind, self._topic, self._qos, self._take, is_open=self._is_open, raw=True)
         if self._type not in types:
             graph = self._node.get_topic_names_and_types()
             seen = [name for name, kinds in graph if set(kinds) & set(_TYPES) and self._node.count_publishers(name)]
@@ -71,10 +59,14 @@ class Feed:
             return "Its publisher is best effort, so reliable must be false."
         return "It has a publisher; if that is sending, large images may be getting lost (see docs/robot.md)."
 
+    def wake(self) -> None:
+        if tap := self._tap:
+            tap.wake()
+
     def close(self) -> None:
-        if self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
-        self._subscription, self._type = None, ""
+        if self._tap:
+            self._tap.close()
+        self._tap, self._type = None, ""
 
     def _take(self, message: bytes) -> None:
         self._mailbox.append((message, self._type, time.monotonic()))

@@ -24,6 +24,10 @@ class Inputs:
         self._feeds = {camera: self._feed(camera) for camera in runtime.cameras.values()}
         self._goals: dict[str, Any] = {}
 
+    @property
+    def searching(self) -> bool:
+        return any(camera.age > _SILENT_SEC for camera in self._feeds)
+
     def refresh(self, *, active: bool) -> None:
         """Bring the subscriptions in line with the graph and the settings."""
         for camera, feed in self._feeds.items():
@@ -43,9 +47,8 @@ class Inputs:
         )
 
     def _feed(self, camera: Camera) -> Feed:
-        camera.wake = lambda: self._node.executor.wake()  # noqa: PLW0108 - the node has no executor yet
         settings, receiver = camera.settings, partial(self._receive, camera)
-        return Feed(
+        feed = Feed(
             self._node,
             self._worker,
             settings.image_topic,
@@ -53,6 +56,8 @@ class Inputs:
             reliable=settings.reliable,
             is_open=lambda: camera.listening,
         )
+        camera.wake = feed.wake
+        return feed
 
     def _receive(self, camera: Camera, message: bytes, type_name: str, taken: float) -> None:
         camera.offer(partial(read_frame, message, type_name, self._node.get_clock().now().nanoseconds), taken)

@@ -5,6 +5,8 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from cosmos_reason_ros.core.imports import install_hint
 from cosmos_reason_ros.ros.memory import tune_memory
@@ -38,8 +40,7 @@ def main() -> int:
     node, executor = Reasoner(), SingleThreadedExecutor()
     executor.add_node(node)
     node.start()
-    while not stop.is_set():
-        executor.spin_once()
+    _spin_until(stop, executor)
     node.on_shutdown(None)
     began = time.monotonic()
     while time.monotonic() - began < _FAREWELL_SEC[bool(node.requests.open)]:
@@ -50,3 +51,18 @@ def main() -> int:
     sys.stdout.flush()
     # A model in the middle of a step cannot be interrupted, and the interpreter would wait for it or abort.
     os._exit(0)
+
+
+def _spin_until(stop: threading.Event, executor: Any) -> None:
+    """Not on the main thread, where Python would run no signal handler while the executor sleeps."""
+
+    def spin() -> None:
+        while not stop.is_set():
+            executor.spin_once()
+
+    with ThreadPoolExecutor(1, "executor") as thread:
+        spinning = thread.submit(spin)
+        while not (spinning.done() or stop.is_set()):
+            time.sleep(0.2)  # Waiting on `stop` could deadlock with the handler that sets it.
+        executor.create_task(lambda: None)  # Only work ends a spin.
+    spinning.result()

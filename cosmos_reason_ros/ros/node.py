@@ -3,7 +3,6 @@
 import itertools
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from cosmos_reason_ros.core.errors import ReasonError
@@ -21,7 +20,7 @@ from cosmos_reason_ros.streams.health import Journal, survey
 from cosmos_reason_ros.streams.refiners import Refiners
 from cosmos_reason_ros.streams.runtime import Runtime
 
-_TICKS_PER_SECOND = 4
+_TICKS_PER_SECOND = 5
 
 
 class Reasoner(LifecycleNode):
@@ -47,13 +46,17 @@ class Reasoner(LifecycleNode):
         self._depths = [DepthInputs(self, self._worker, depth) for depth in self._refiners.depths.values()]
         self.requests = Requests(self, self._worker, self._runtime)
         ensure_replies(self)
-        # Steady, so that the node keeps working while simulated time stands still.
-        self.create_timer(1 / _TICKS_PER_SECOND, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._rewire = self.create_guard_condition(self._refresh)
 
     def start(self) -> None:
         if self._runtime.settings.autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
             self.trigger_activate()
-        self._tick()
+        self._refresh()
+        self._worker.repeat(self._tick, 1 / _TICKS_PER_SECOND)
+
+    def destroy_node(self) -> None:
+        self._worker.stop()
+        super().destroy_node()
 
     def on_configure(self, _state: Any) -> Any:
         try:
@@ -67,6 +70,7 @@ class Reasoner(LifecycleNode):
     def on_activate(self, _state: Any) -> Any:
         self._running = True
         self._worker.post(self._runtime.activate)
+        self._worker.post(self._rewire.trigger)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, _state: Any) -> Any:
@@ -74,6 +78,7 @@ class Reasoner(LifecycleNode):
             self._worker.post(self._runtime.deactivate)
             self._worker.post(self._refiners.follow, ())
         self._running = False
+        self._refresh()
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, _state: Any) -> Any:
@@ -87,20 +92,26 @@ class Reasoner(LifecycleNode):
     def _change(self, name: str, stream: StreamSettings) -> None:
         self._outputs.extras[name].stream = stream
         self._worker.post(self._runtime.update, name, settings=stream)
+        self._worker.post(self._rewire.trigger)
 
-    def _tick(self) -> None:
-        """Humble reports no match of a subscriber, so demand is polled."""
+    def _refresh(self) -> None:
+        """On the executor, which alone makes and destroys subscriptions and publishers."""
         self._inputs.refresh(active=self._running)
         for depth in self._depths:
             depth.refresh(active=self._running)
-        self._worker.post(self._follow, self._outputs.subscribed(), report=next(self._ticks) % _TICKS_PER_SECOND == 0)
+        for extras in self._outputs.extras.values():
+            extras.refresh()
 
-    def _follow(self, subscribed: dict[str, set[str]], *, report: bool) -> None:
+    def _tick(self) -> None:
+        """On the worker, since waking the executor is costly. Humble reports no new subscriber, so demand is polled."""
+        if self._running and (self._inputs.searching or self._depths):
+            self._rewire.trigger()
+        subscribed = self._outputs.subscribed()
         for name, stream in self._runtime.streams.items():
             stream.subscribed = name in subscribed
         self._refiners.follow([name for name, below in subscribed.items() if "tracks" in below])
         self._runtime.step()
-        if report:
+        if next(self._ticks) % _TICKS_PER_SECOND == 0:
             healths = [*survey(self._runtime), *self._refiners.survey()]
             self._outputs.diagnose(healths)
             for health in healths:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import DurabilityPolicy
 from rclpy.qos_overriding_options import QoSOverridingOptions, QoSPolicyKind
 
 from cosmos_reason_ros.core.frame import Frame, Header
@@ -47,9 +48,16 @@ class Outputs:
         self.extras[inference.stream].publish(inference, frame)
 
     def record(self, inference: Inference) -> None:
-        self._inferences.publish(MESSAGES.inference(inference))
+        # A durable publisher keeps messages for subscribers that are yet to come.
+        if (
+            self._inferences.get_subscription_count()
+            or self._inferences.qos_profile.durability != DurabilityPolicy.VOLATILE
+        ):
+            self._inferences.publish(MESSAGES.inference(inference))
 
     def diagnose(self, healths: Iterable[Health]) -> None:
+        if not self._diagnostics.get_subscription_count():
+            return
         node = self._node.get_fully_qualified_name()
         statuses = [
             MESSAGES.new(

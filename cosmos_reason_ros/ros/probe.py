@@ -11,7 +11,6 @@ from typing import Any
 
 import rclpy
 from rclpy.exceptions import NameValidationException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from rclpy.validate_topic_name import validate_topic_name
 
@@ -50,30 +49,28 @@ def watch_camera(camera: CameraSettings, namespace: str, seconds: float) -> Sigh
         times.append(taken)
         newest[:] = [(message, type_name)]
 
-    with _listener(namespace) as (node, executor):
+    with _listener(namespace) as node:
         validate_topic_name(camera.image_topic)
         feed = Feed(node, _AT_ONCE, camera.image_topic, receive, reliable=camera.reliable, is_open=lambda: True)
         start, hint = time.monotonic(), ""
         while time.monotonic() < (times[0] + _RATE_SEC if times else start + seconds) and len(times) < _ENOUGH_FRAMES:
             hint = hint if times else feed.discover()
-            executor.spin_once(timeout_sec=0.1)
+            time.sleep(0.1)
+        feed.close()
     if not times:
         raise NoFrameError(f"No frames on {camera.image_topic} in {seconds:g} s. {hint}")
     return Sighting(read_frame(*newest[0]), (len(times) - 1) / (times[-1] - times[0]) if times[1:] else None)
 
 
 @contextmanager
-def _listener(namespace: str) -> Iterator[tuple[Any, Any]]:
+def _listener(namespace: str) -> Iterator[Any]:
     context = rclpy.Context()
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = rclpy.create_node(f"doctor_{os.getpid()}", namespace=namespace, context=context)
-        executor = SingleThreadedExecutor(context=context)
-        executor.add_node(node)
         try:
-            yield node, executor
+            yield node
         finally:
-            executor.shutdown()
             node.destroy_node()
     except NameValidationException as error:
         raise BadRequestError(f"{str(error).splitlines()[0].rstrip(':')}.") from error

@@ -11,7 +11,8 @@ from cosmos_reason_ros.core.inference import View
 from cosmos_reason_ros.core.settings import CameraSettings, Query
 from cosmos_reason_ros.frames.history import History, Retention
 
-_DISCOVERY_SEC = 3.0
+_DISCOVERY_SEC = 4.0
+"""Fast DDS announces a process every 3 s, and its first announcements are often missed."""
 _FAST_PERIOD_SEC = 0.15
 """A slower camera is listened to all the time: that costs little, and waiting for its next frame would cost much."""
 _HELD_SEC = 0.25
@@ -25,8 +26,7 @@ class Camera:
         self.latest: Frame | None = None
         self.period = math.inf
         """Seconds between frames."""
-        self.listening = True
-        """Read by the source, which leaves frames with the middleware while this is false."""
+        self._listening = True
         self.wake: Callable[[], None] = lambda: None
         """Tells the source that `listening` has turned true."""
         self.hint = ""
@@ -35,6 +35,17 @@ class Camera:
         self._holders: set[object] = set()
         self._changed = asyncio.Event()
         self.restart()
+
+    @property
+    def listening(self) -> bool:
+        """Read by the source, which leaves frames with the middleware while this is false."""
+        return self._listening
+
+    @listening.setter
+    def listening(self, value: bool) -> None:
+        was, self._listening = self._listening, value
+        if value and not was:
+            self.wake()
 
     def restart(self) -> None:
         """Forget every frame, and allow time for discovery."""
@@ -143,7 +154,6 @@ class Camera:
     def _listen(self) -> None:
         if not self.listening:
             self.listening, self._current, self._resumed = True, False, self._clock()
-            self.wake()
 
     async def _next(self, timeout: float) -> None:
         self._changed.clear()

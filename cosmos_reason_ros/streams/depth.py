@@ -66,6 +66,8 @@ class Depth:
         self._rectified = "rect" in folder[2]
         self.wants_depth, self.wants_info = False, True
         """Read by the source, which leaves messages with the middleware while they are false."""
+        self.wake: Callable[[], None] = lambda: None
+        """Tells the source that one of them has turned true."""
         self.hint = ""
         """What the source knows about a silence."""
         self.published = True
@@ -112,7 +114,7 @@ class Depth:
         pairing.users += 1
         self.wants_info = True
         self._tidy()
-        self.camera.wake()
+        self.wake()
         try:
             inference = await pending
             if inference.result and inference.result.objects and self.published:
@@ -147,7 +149,7 @@ class Depth:
         self._pairings = {p for p in self._pairings if not p.settled.is_set() and (p.users or p is self._newest)}
         wanted, self.wants_depth = self.wants_depth, bool(self._pairings)
         if self.wants_depth and not wanted:
-            self.camera.wake()
+            self.wake()
         if frame := self.camera.latest:
             oldest = frame.header.stamp_ns - self.camera.settings.max_depth_offset_sec * SECOND
             while self._recent and self._recent[0].header.stamp_ns < oldest:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from cosmos_reason_ros.backends.dialects import DIALECTS
-from cosmos_reason_ros.core.errors import NotReadyError, ReasonError
+from cosmos_reason_ros.core.errors import NotReadyError, ReasonError, Status
+from cosmos_reason_ros.core.inference import Inference
 from cosmos_reason_ros.engine.engine import Engine
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ class Link:
         self.in_use = 0
         """Inferences in flight. A server that is busy with them may be slow to answer a check."""
         self._problem = ""
-        self._closed = False
+        self._closed = self._answering = False
         self._started = clock()
         self._poke, self._tried = asyncio.Event(), asyncio.Event()
         self._task = asyncio.create_task(self._keep())
@@ -45,9 +46,12 @@ class Link:
         """An attempt has ended badly, as against a first one that is still under way."""
         return bool(self._problem)
 
-    def lost(self, message: str) -> None:
-        self._problem = message
-        self._poke.set()
+    def note(self, inference: Inference) -> None:
+        """How an inference ended tells of the server as well as a check does."""
+        self._answering = inference.ok
+        if inference.status is Status.NOT_READY:
+            self._problem = inference.message
+            self._poke.set()
 
     async def wait(self) -> None:
         """A server that has just come up should not cost a caller its answer, so try once more before refusing."""
@@ -74,7 +78,8 @@ class Link:
         delay = 0.125
         while not self._closed:  # Before Python 3.12, `wait_for` can swallow a cancellation.
             self._poke.clear()
-            if not (self.ready and self.in_use):
+            answering, self._answering = self._answering, False
+            if not (self.ready and (self.in_use or answering)):
                 await self._try()
             delay = 0.125 if self.ready else min(2 * delay, _CHECK_SEC if self._is_server else _RELOAD_SEC)
             with suppress(asyncio.TimeoutError):

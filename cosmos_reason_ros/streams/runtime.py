@@ -22,7 +22,6 @@ from cosmos_reason_ros.streams.stream import retention
 Refiner = Callable[[Request, Awaitable[Inference]], Awaitable[Inference]]
 """Awaits an inference from the moment its frames are chosen, and may add to it."""
 _Place = asyncio.Future[Any]
-_TICK_SEC = 0.2
 _INACTIVE = "The node is not active. Configure and activate it, or leave autostart true."
 
 
@@ -90,7 +89,7 @@ class Runtime:
         return inference
 
     def step(self) -> None:
-        """Start whatever may start. Called whenever anything changes."""
+        """Start whatever may start. Called whenever anything changes, and a few times a second."""
         now = self.clock()
         if self._timer:
             self._timer.cancel()
@@ -99,7 +98,6 @@ class Runtime:
             stream.set_active(now, active=stream.wanted and not self.halted, reason=reason)
         if self.halted or (link := self.link) is None:
             return
-        self._timer = asyncio.get_running_loop().call_later(_TICK_SEC, self.step)
         for camera in self.cameras.values():
             camera.tick()
         active = [stream for stream in self.streams.values() if stream.active and not stream.waits_for_goal]
@@ -107,8 +105,7 @@ class Runtime:
         keep_place = any(stream.settings.priority for stream in active)
         while turn := self.scheduler.next(now, ready, keep_place=keep_place):
             self._start(turn, link, now)
-        if (due := min((s.due - now for s in ready if s.due > now), default=_TICK_SEC)) < _TICK_SEC:
-            self._timer.cancel()
+        if due := min((stream.due - now for stream in ready if stream.due > now), default=0):
             self._timer = asyncio.get_running_loop().call_later(due, self.step)
 
     def _retain(self) -> None:
@@ -219,6 +216,5 @@ class Runtime:
             inference = await self.refine(request, link.engine.infer(request, listener))
         finally:
             link.in_use -= 1
-        if inference.status is Status.NOT_READY:
-            link.lost(inference.message)
+        link.note(inference)
         return inference

@@ -37,6 +37,15 @@ def test_only_a_fast_camera_that_nobody_holds_is_left_alone():
     assert rig.camera.listening
 
 
+@pytest.mark.parametrize("resume", [Camera.restart, Camera.tick, lambda camera: camera.hold(1, every_frame=True)])
+def test_source_is_woken_whenever_listening_resumes(resume):
+    rig, woken = Rig(0.03), []
+    rig.camera.wake = lambda: woken.append(rig.camera.listening)
+    rig.now += 1.5
+    resume(rig.camera)
+    assert woken == [True]
+
+
 def test_capture_after_a_pause_takes_the_next_frame_rather_than_the_held_one():
     async def scenario():
         rig = Rig(0.03)
