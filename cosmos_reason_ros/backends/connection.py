@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from cosmos_reason_ros.core.errors import BackendError, BadRequestError, NotRead
 from cosmos_reason_ros.core.imports import require
 
 _PROBE_SEC = 3.0
+_LOST_SEC = 10
+"""Another machine that acknowledges nothing for this long is gone."""
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -56,7 +59,7 @@ class Connection:
             # Loading the certificates is slow, and of no use without TLS. An empty store trusts nobody.
             verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local and self.url.startswith("http:") else True,
             follow_redirects=False,
-            event_hooks={"response": [_bound]},
+            event_hooks={"request": [] if local else [_keep_alive], "response": [_bound]},
         )
         # The engine owns deadlines, and a retry would answer about an old frame.
         self._client = openai.AsyncOpenAI(
@@ -170,6 +173,20 @@ async def _lines(response: Any) -> AsyncIterator[bytes]:
                 yield bytes(line)
     if held.strip():
         yield bytes(held)
+
+
+async def _keep_alive(request: Any) -> None:
+    """A machine that loses power or its network closes no connection, so a request would wait out its deadline."""
+
+    async def on_event(name: str, details: dict[str, Any]) -> None:
+        if name.endswith("connect_tcp.complete") and hasattr(socket, "TCP_USER_TIMEOUT"):
+            line = details["return_value"].get_extra_info("socket")
+            line.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 1)
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 1)
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * _LOST_SEC)
+
+    request.extensions["trace"] = on_event
 
 
 async def _bound(response: Any) -> None:
