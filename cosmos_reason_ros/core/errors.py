@@ -57,3 +57,8 @@ class BusyError(ReasonError):
 
 class BackendError(ReasonError):
     """The model or its server failed on a request."""
+
+
+def internal(error: BaseException) -> str:
+    """The message for a fault of ours."""
+    return f"Internal error: {error!r}. Please report it."

@@ -11,7 +11,7 @@ from typing import Any
 from cosmos_reason_ros.backends.dialects import DIALECTS
 from cosmos_reason_ros.backends.protocol import Backend, Capabilities, CapabilitiesChangedError, ContextOverflowError
 from cosmos_reason_ros.backends.registry import BATCH_BACKENDS, create_backend
-from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError, ReasonError, Status
+from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError, ReasonError, Status, internal
 from cosmos_reason_ros.core.families import FAMILIES, Family, detect_family
 from cosmos_reason_ros.core.frame import SECOND, Header
 from cosmos_reason_ros.core.inference import Inference, Output, Request
@@ -130,7 +130,7 @@ class Engine:
         if isinstance(error, ReasonError):
             return error.status, str(error)
         log.error("An inference failed unexpectedly.", exc_info=error)
-        return Status.BACKEND_ERROR, f"Internal error: {error!r}. Please report it."
+        return Status.BACKEND_ERROR, internal(error)
 
     async def _generate(self, request: Request, listener: Listener | None, progress: _Progress) -> Generation:
         """Tried again only for a refusal that comes before any text, and that tells us how to ask."""

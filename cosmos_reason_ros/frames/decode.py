@@ -9,6 +9,7 @@ from cosmos_reason_ros.core.frame import COMPRESSED, Frame, Header, Picture, Pix
 from cosmos_reason_ros.core.geometry import Size
 from cosmos_reason_ros.frames.compressed import check_size, decode_compressed, facts_of
 from cosmos_reason_ros.frames.raw import decode_raw
+from cosmos_reason_ros.frames.resize import within
 
 _QUALITY = 90
 
@@ -22,6 +23,14 @@ def decode(frame: Frame, size: Size | None = None) -> Pixels:
     except cv2.error as error:
         raise NoFrameError(f"Cannot decode the {frame.encoding} image: {error.err}. Check the camera.") from error
     return pixels
+
+
+def thumbnail(frame: Frame, pixels: int) -> Pixels:
+    """Reduced to about this many pixels, once for everyone who asks. It holds nothing of the frame's data."""
+    if (key := (thumbnail, pixels)) not in frame.memo:
+        frame.memo[key] = decode(frame, within(frame.size, pixels)).copy()
+    found: Pixels = frame.memo[key]
+    return found
 
 
 def encode(pixels: Pixels) -> Picture:

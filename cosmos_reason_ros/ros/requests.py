@@ -10,7 +10,7 @@ from rclpy.task import Future
 
 from cosmos_reason_ros.action import Reason
 from cosmos_reason_ros.core import limits
-from cosmos_reason_ros.core.errors import Status
+from cosmos_reason_ros.core.errors import Status, internal
 from cosmos_reason_ros.core.inference import Inference
 from cosmos_reason_ros.engine.engine import failure
 from cosmos_reason_ros.engine.generation import Listener
@@ -87,9 +87,7 @@ class Requests:
             if task.cancelled():  # Before it could begin.
                 future.set_result(failure(call.echo(), Status.CANCELLED, "Cancelled."))
             elif error := task.exception():
-                future.set_result(
-                    failure(call.echo(), Status.BACKEND_ERROR, f"Internal error: {error!r}. Please report it.")
-                )
+                future.set_result(failure(call.echo(), Status.BACKEND_ERROR, internal(error)))
             else:
                 future.set_result(task.result())
             self._node.executor.wake()

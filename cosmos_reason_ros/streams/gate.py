@@ -3,23 +3,15 @@
 import cv2
 import numpy as np
 
-from cosmos_reason_ros.core.frame import Frame, Pixels
-from cosmos_reason_ros.frames.decode import decode
-from cosmos_reason_ros.frames.resize import within
+from cosmos_reason_ros.core.frame import Pixels
 
-_PIXELS = 160 * 120
+PIXELS = 160 * 120
+"""Of the thumbnails that are compared."""
 _PATCH = 4
 _NOISE_PEAK = 4.0
 """In standard deviations: about the most that noise moves any one patch of an image."""
 _MOST_NOISE = 10.0
 """Of 255. Fine texture that moves looks like noise too, so no more than this is put down to the sensor."""
-
-
-def thumbnail(frame: Frame) -> Pixels:
-    if thumbnail not in frame.memo:
-        frame.memo[thumbnail] = decode(frame, within(frame.size, _PIXELS)).copy()
-    pixels: Pixels = frame.memo[thumbnail]
-    return pixels
 
 
 def change(before: Pixels, after: Pixels) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from cosmos_reason_ros.backends.dialects import DIALECTS
-from cosmos_reason_ros.core.errors import NotReadyError, ReasonError, Status
+from cosmos_reason_ros.core.errors import NotReadyError, ReasonError, Status, internal
 from cosmos_reason_ros.core.inference import Inference
 from cosmos_reason_ros.engine.engine import Engine
 
@@ -94,6 +94,6 @@ class Link:
         except Exception as error:  # Giving up here would leave the node not ready for good.
             if repr(error) not in self._problem:
                 log.exception("Connecting failed unexpectedly.")
-            self._problem = f"Internal error: {error!r}. Please report it."
+            self._problem = internal(error)
         self._tried.set()
         self._changed()

@@ -9,8 +9,9 @@ from cosmos_reason_ros.core.errors import BadRequestError, NoFrameError, Status
 from cosmos_reason_ros.core.frame import Frame, Pixels
 from cosmos_reason_ros.core.inference import Inference, Output, Request, Verdict, View
 from cosmos_reason_ros.core.settings import CameraSettings, Query, Settings, StreamSettings
+from cosmos_reason_ros.frames.decode import thumbnail
 from cosmos_reason_ros.frames.history import Retention
-from cosmos_reason_ros.streams.gate import change, thumbnail
+from cosmos_reason_ros.streams.gate import PIXELS, change
 from cosmos_reason_ros.tasks.prompt import check_query, missing_prompt
 from cosmos_reason_ros.tasks.prompt_file import with_prompt_file
 from cosmos_reason_ros.tasks.table import TASKS
@@ -103,7 +104,7 @@ class Stream:
         self.frame = views[0][-1]
         try:
             # All of a clip counts, since something may have come and gone within it.
-            seen = [[thumbnail(frame) for frame in view] for view in views] if self.settings.min_change else []
+            seen = [[thumbnail(frame, PIXELS) for frame in view] for view in views] if self.settings.min_change else []
         except NoFrameError:
             seen = []  # The engine reports it.
         next_look = now + 1 / self.settings.rate_hz

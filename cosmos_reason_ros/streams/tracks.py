@@ -9,9 +9,8 @@ from cosmos_reason_ros.core.errors import NoFrameError
 from cosmos_reason_ros.core.frame import SECOND, Frame, Header, Pixels
 from cosmos_reason_ros.core.geometry import Box
 from cosmos_reason_ros.core.inference import Inference
-from cosmos_reason_ros.frames.decode import decode
+from cosmos_reason_ros.frames.decode import thumbnail
 from cosmos_reason_ros.frames.history import follows
-from cosmos_reason_ros.frames.resize import within
 from cosmos_reason_ros.spatial.tracking import Track, clipped, follow, identify, start
 from cosmos_reason_ros.streams.camera import Camera
 from cosmos_reason_ros.streams.live import LiveStream
@@ -31,7 +30,7 @@ class _Trail:
     """The images since an inference's frame. The longer the model takes, the fewer are kept of each second."""
 
     def __init__(self, frame: Frame) -> None:
-        self.images = deque([_small(frame)])
+        self.images = deque([thumbnail(frame, _PIXELS)])
         self._step_ns, self._kept_ns = _TRAIL_STEP_NS, frame.time_ns
 
     def add(self, image: Pixels, time_ns: int) -> None:
@@ -111,7 +110,7 @@ class Tracker:
                 await asyncio.sleep(0)
         if trail in self._trails and self._frame:
             self._trails.remove(trail)
-            if image is not (newest := _small(self._frame)):
+            if image is not (newest := thumbnail(self._frame, _PIXELS)):
                 tracks = follow(tracks, image, newest)
             self._tracks = identify(tracks, self._tracks, self._ids)
             # A fast camera's next frame is about to say it; a slow one's may be long in coming.
@@ -123,12 +122,12 @@ class Tracker:
         if self._frame and not follows(frame, self._frame):
             self._clear()
         try:
-            image = _small(frame)
+            image = thumbnail(frame, _PIXELS)
         except NoFrameError:
             self._clear()
             return
         if self._frame:
-            self._tracks = follow(self._tracks, _small(self._frame), image)
+            self._tracks = follow(self._tracks, thumbnail(self._frame, _PIXELS), image)
         self._frame = frame
         for trail in self._trails:
             trail.add(image, frame.time_ns)
@@ -156,14 +155,7 @@ class Tracker:
 
     def _report(self) -> None:
         if frame := self._frame:
-            image = _small(frame)
+            image = thumbnail(frame, _PIXELS)
             scale = frame.width / image.shape[1], frame.height / image.shape[0]
             found = [(t.id, clipped(t.box, image).scaled(*scale), t.score) for t in self._tracks if t.score]
             self._publish(frame.header, found)
-
-
-def _small(frame: Frame) -> Pixels:
-    if _small not in frame.memo:
-        frame.memo[_small] = decode(frame, within(frame.size, _PIXELS)).copy()
-    pixels: Pixels = frame.memo[_small]
-    return pixels
