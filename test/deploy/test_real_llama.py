@@ -10,6 +10,8 @@ from base64 import b64encode
 
 import pytest
 
+pytest.importorskip("rclpy", reason="needs ROS 2")
+
 from cosmos_reason_ros.cli.main import main
 from cosmos_reason_ros.core.settings import Settings
 from cosmos_reason_ros.deploy.deployment import Deployment
