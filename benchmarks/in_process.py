@@ -1,6 +1,6 @@
 """The in-process backend against stock `generate`, both behind the real engine.
 
-MODEL names the checkpoint (default SmolVLM), and VIDEOS the clips to caption, separated by colons.
+MODEL names the checkpoint (default SmolVLM), and VIDEOS the clips to caption.
 """
 
 import asyncio
@@ -10,12 +10,11 @@ import sys
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator
-from contextlib import closing
-from pathlib import Path
 
 import skimage.data
 import torch
 
+from benchmarks.clips import clips
 from benchmarks.figure import Figure, show
 from cosmos_reason_ros.backends.local import prompts
 from cosmos_reason_ros.backends.local.loading import load, plan_load
@@ -25,10 +24,7 @@ from cosmos_reason_ros.core.inference import Inference, Request
 from cosmos_reason_ros.core.settings import Query, Settings
 from cosmos_reason_ros.engine.engine import Engine
 from cosmos_reason_ros.frames.decode import pixel_frame
-from cosmos_reason_ros.frames.files import Video
 
-MEDIA = Path(__file__).parents[2] / "shared/data/media"
-CLIPS = (MEDIA / "cosmos3/robotics_next_action.mp4", MEDIA / "reason2/sample.mp4")
 WATCHES = ("Is there a person?", "Is there a cat?", "Is there liquid on the floor?", "Is the door open?")
 PHOTOGRAPHS = ("astronaut", "chelsea", "coffee")
 
@@ -71,27 +67,25 @@ async def infer(engine: Engine, query: Query, frame: Frame, stream: str) -> tupl
     return inference, passes
 
 
-async def captions(engines: dict[str, Engine], clip: Path) -> list[Figure]:
-    with closing(Video(clip)) as video:
-        frames = list(video.sample(0.5))
+async def captions(engines: dict[str, Engine], clip: str, frames: list[Frame]) -> list[Figure]:
     steps, decoding, whole, differing = Counter(), Counter(), Counter(), 0
     for index, frame in enumerate(frames):
         answers = set()
         for name in sorted(engines, reverse=index % 2 == 1):
             frame.memo.clear()
-            inference, passes = await infer(engines[name], Query(task="caption"), frame, clip.stem)
+            inference, passes = await infer(engines[name], Query(task="caption"), frame, clip)
             answers.add(inference.answer)
             if index:
                 steps[name] += len(passes) - 1
                 decoding[name] += passes[-1] - passes[0]
                 whole[name] += inference.latency_sec
         differing += len(answers) - 1
-    label = f"{clip.name}, {len(frames) - 1} captions after the first"
+    label = f"{clip}, {len(frames) - 1} captions after the first"
     return [
         Figure(f"{label}: decode steps", steps["ours"], "", steps["stock"], at_most=0.5),
         Figure(f"{label}: time in those steps", decoding["ours"], "s", decoding["stock"], at_most=1),
         Figure(f"{label}: wall time", whole["ours"], "s", whole["stock"], at_most=1),
-        Figure(f"{clip.name}: captions that differ from stock's", differing, at_most=0),
+        Figure(f"{clip}: captions that differ from stock's", differing, at_most=0),
     ]
 
 
@@ -111,11 +105,8 @@ async def _measure() -> list[Figure]:
     ours = Engine(settings)
     engines = {"ours": ours, "stock": Engine(settings, StockBackend(settings, await ours.connect()))}
     figures = []
-    for clip in [Path(name) for name in os.environ.get("VIDEOS", "").split(":") if name] or CLIPS:
-        if clip.is_file():
-            figures += await captions(engines, clip)
-        else:
-            print(f"No captions are measured on {clip.name}, which is absent. Set VIDEOS.", file=sys.stderr)
+    for clip, frames in clips().items():
+        figures += await captions(engines, clip, frames)
     await infer(ours, Query(task="watch", prompt="Warm?"), pixel_frame(skimage.data.rocket(), Header()), "")
     figures.append(await watches(ours))
     for engine in engines.values():
