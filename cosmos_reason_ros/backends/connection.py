@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from cosmos_reason_ros.core import limits
 from cosmos_reason_ros.core.errors import BackendError, BadRequestError, NotReadyError, ReasonError
 from cosmos_reason_ros.core.imports import require
+from cosmos_reason_ros.core.network import is_loopback
 
 _PROBE_SEC = 3.0
 _LOST_SEC = 10
@@ -53,7 +54,7 @@ class Connection:
         base = next(kind for kind in openai.DefaultAsyncHttpxClient.__mro__ if kind.__name__ == "AsyncClient")
         self._httpx = require(base.__module__.partition(".")[0])
         # A proxy named in the environment cannot reach this machine's own server.
-        local = urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
+        local = is_loopback(urlsplit(self.url).hostname or "")
         transport = openai.DefaultAsyncHttpxClient(
             trust_env=not local,
             # Loading the certificates is slow, and of no use without TLS. An empty store trusts nobody.

@@ -33,6 +33,12 @@ class Clip:
     pictures: tuple[Picture, ...]
     times: tuple[float, ...]
 
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """For transformers and vLLM. They take a frame's time as index / fps, so here an index is a millisecond."""
+        indices = [round(time * 1000) for time in self.times]
+        return {"fps": 1000, "frames_indices": indices, "total_num_frames": max(indices[-1] + 1, len(indices))}
+
 
 Part = str | Picture | Clip
 

@@ -9,9 +9,6 @@ from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk, Clip,
 from cosmos_reason_ros.core.families import Sampling
 from cosmos_reason_ros.core.frame import Picture
 
-# vLLM takes a frame's time as index / fps, so at this rate an index is a time in milliseconds.
-_CLIP_RATE = 1000
-
 
 def request_body(chat: Chat, server: Capabilities, dialect: Dialect) -> dict[str, Any]:
     body = {
@@ -30,7 +27,7 @@ def request_body(chat: Chat, server: Capabilities, dialect: Dialect) -> dict[str
         body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": chat.json_schema}}
     for clip in (part for part in chat.parts if isinstance(part, Clip)):
         # Without num_frames, vLLM silently keeps only the oldest 32.
-        body["media_io_kwargs"] = {"video": {"num_frames": -1, **frame_times(clip)}}
+        body["media_io_kwargs"] = {"video": {"num_frames": -1, **clip.metadata}}
     return body
 
 
@@ -67,12 +64,6 @@ def sampling(wanted: Sampling, dialect: Dialect) -> dict[str, Any]:
         for name, value in values.items()
         if name in dialect.takes and value is not None
     }
-
-
-def frame_times(clip: Clip) -> dict[str, Any]:
-    """As the metadata of a video in vLLM."""
-    indices = [round(time * _CLIP_RATE) for time in clip.times]
-    return {"fps": _CLIP_RATE, "frames_indices": indices, "total_num_frames": max(indices[-1] + 1, len(indices))}
 
 
 def encoded(picture: Picture) -> str:

@@ -3,12 +3,11 @@
 import argparse
 import dataclasses
 import json
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from cosmos_reason_ros.cli.common import add_model_flags, add_task_flags, model_settings, task_options
+from cosmos_reason_ros.cli.common import add_model_flags, add_task_flags, model_settings, printable, task_options
 from cosmos_reason_ros.core.errors import BadRequestError, Status
 from cosmos_reason_ros.core.inference import Inference, Output, Request
 from cosmos_reason_ros.core.parameters import unknown
@@ -20,8 +19,6 @@ from cosmos_reason_ros.render.overlay import draw_overlay
 from cosmos_reason_ros.streams.stream import resolve_streams
 from cosmos_reason_ros.tasks.prompt_file import with_prompt_file
 from cosmos_reason_ros.tasks.table import task_named
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,9 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(json.dumps(to_record(inference)))
     elif not prose and inference.result:
-        print(_CONTROL.sub("", "\n".join(_lines(inference))))
+        print(printable("\n".join(_lines(inference))))
     if inference.message:
-        print(_CONTROL.sub("", f"{inference.status.name}: {inference.message}"), file=sys.stderr)
+        print(printable(f"{inference.status.name}: {inference.message}"), file=sys.stderr)
     if arguments.out:
         _save(request, inference, arguments.out)
     return {Status.OK: 0, Status.BAD_REQUEST: 2}.get(inference.status, 1)
@@ -77,7 +74,7 @@ class _Printer:
                 if self._open != index:
                     self.end_line()
                 self._open = index
-                print(_CONTROL.sub("", piece), end="", file=self._streams[index], flush=True)
+                print(printable(piece), end="", file=self._streams[index], flush=True)
 
     def end_line(self) -> None:
         if self._open is not None:

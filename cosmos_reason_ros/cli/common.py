@@ -1,7 +1,9 @@
-"""The flags that commands share, and the settings that come of them."""
+"""What the commands share: flags, the settings that come of them, and printing."""
 
 import argparse
 import logging
+import re
+import sys
 from typing import Any
 
 from cosmos_reason_ros.core.errors import BadRequestError
@@ -9,6 +11,7 @@ from cosmos_reason_ros.core.parameter_file import read_parameters
 from cosmos_reason_ros.core.parameters import declarations
 from cosmos_reason_ros.core.settings import Query, Settings
 from cosmos_reason_ros.core.text_files import read_text
+from cosmos_reason_ros.deploy.deployment import RUNNERS
 from cosmos_reason_ros.deploy.targets import load_target, target_names
 from cosmos_reason_ros.tasks.table import TASKS
 
@@ -20,7 +23,7 @@ _PER_QUERY = tuple(name for name in declarations(Query) if name != "cameras")
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model", "A flag beats --params-file, which beats --target.")
-    group.add_argument("--target", metavar="T", help=f"One of {', '.join(target_names())}.")
+    add_target_flag(group)
     group.add_argument("--params-file", metavar="FILE", help="The node's own parameter file.")
     _add_declared(group, Settings, [name for name in declarations(Settings) if name not in _PER_NODE])
 
@@ -51,6 +54,35 @@ def task_options(arguments: argparse.Namespace) -> dict[str, Any]:
             raise BadRequestError("Give --json-schema or --json-schema-file, not both.")
         options["json_schema"] = read_text(arguments.json_schema_file)
     return options
+
+
+def add_target_flag(parser: Any) -> None:
+    parser.add_argument("--target", metavar="T", help=f"One of {', '.join(target_names())}, or a file like theirs.")
+
+
+def add_deployment_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checkpoint",
+        default="",
+        metavar="NAME",
+        help="Instead of the target's: 8B, Q4_K_M, or a Hugging Face name or a folder with an optional :QUANTIZATION.",
+    )
+    parser.add_argument("--runner", default="auto", choices=RUNNERS, help="auto: Docker, if the target has an image.")
+
+
+def need_target(arguments: argparse.Namespace) -> str:
+    if not arguments.target:
+        raise BadRequestError(f"Give --target: {', '.join(target_names())}.")
+    return str(arguments.target)
+
+
+def report(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a model's text could command a terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
 def _add_declared(group: Any, settings: type, names: list[str]) -> None:

@@ -2,18 +2,17 @@
 
 import argparse
 import json
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from cosmos_reason_ros.cli.common import printable
 from cosmos_reason_ros.core.errors import BadRequestError
 from cosmos_reason_ros.evaluation.comparison import compare
 from cosmos_reason_ros.evaluation.evaluate import Outputs
 from cosmos_reason_ros.evaluation.pages.comparison import write_comparison
 from cosmos_reason_ros.evaluation.wording import amount, change, setting, standing, title
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _GROUPS = {"metrics": "against the labels", "agreement": "agreement with the first run", "latency": "cost"}
 
 
@@ -70,5 +69,5 @@ def _lines(summary: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _short(text: str) -> str:
-    plain = _CONTROL.sub(" ", text)
+    plain = " ".join(printable(text).split())
     return plain if len(plain) <= 48 else f"{plain[:45]}..."

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from cosmos_reason_ros.backends.dialects import DIALECTS
-from cosmos_reason_ros.cli.common import add_model_flags, model_parameters
-from cosmos_reason_ros.cli.serve import add_deployment_flags
+from cosmos_reason_ros.cli.common import add_deployment_flags, add_model_flags, model_parameters
 from cosmos_reason_ros.core.errors import NoFrameError, ReasonError, Status
+from cosmos_reason_ros.core.families import DEFAULT_MODEL
 from cosmos_reason_ros.core.frame import Frame, Header
 from cosmos_reason_ros.core.imports import require
 from cosmos_reason_ros.core.inference import Request
@@ -70,7 +70,7 @@ class _Examination:
         for name in self._settings.cameras:
             yield "camera", partial(self._camera, name)
         if self._settings.backend == "transformers" and not Path(self._settings.model or "/-").is_dir():
-            yield "token", partial(checkup.check_hub_token, self._settings.model or "nvidia/Cosmos-Reason2-2B")
+            yield "token", partial(checkup.check_hub_token, self._settings.model or DEFAULT_MODEL)
         found = self._ask()
         serving = found["server"].level == "ok"
         yield "memory", partial(checkup.check_memory, self._target if self._deployment else None, serving=serving)

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from cosmos_reason_ros.cli.serve import add_deployment_flags, add_target_flag, need_target, report
+from cosmos_reason_ros.cli.common import add_deployment_flags, add_target_flag, need_target, report
 from cosmos_reason_ros.core.errors import BadRequestError
 from cosmos_reason_ros.deploy.checkpoints import read_checkpoint
 from cosmos_reason_ros.deploy.compress import IMAGE_SUFFIXES, calibration_images

@@ -2,15 +2,15 @@
 
 import argparse
 import signal
-import sys
 import time
 from collections.abc import Callable
 
-from cosmos_reason_ros.cli.common import model_settings
+from cosmos_reason_ros.cli.common import add_deployment_flags, add_target_flag, model_settings, need_target, report
 from cosmos_reason_ros.core.errors import BadRequestError, ReasonError
+from cosmos_reason_ros.core.network import is_loopback
 from cosmos_reason_ros.deploy import servers
-from cosmos_reason_ros.deploy.deployment import RUNNERS, Deployment, Server, is_loopback
-from cosmos_reason_ros.deploy.targets import load_target, target_names
+from cosmos_reason_ros.deploy.deployment import Deployment, Server
+from cosmos_reason_ros.deploy.targets import load_target
 
 _RETRY_SEC = 2.0
 
@@ -32,30 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--if-needed", action="store_true", help="Use a server that answers already, or wait until one can start.")
     add("--lines", type=int, default=100, metavar="N", help="For logs. Default: 100.")
     add("--follow", action="store_true", help="For logs: go on printing.")
-
-
-def add_target_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--target", metavar="T", help=f"One of {', '.join(target_names())}, or a file like theirs.")
-
-
-def add_deployment_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--checkpoint",
-        default="",
-        metavar="NAME",
-        help="Instead of the target's: 8B, Q4_K_M, or a Hugging Face name or a folder with an optional :QUANTIZATION.",
-    )
-    parser.add_argument("--runner", default="auto", choices=RUNNERS, help="auto: Docker, if the target has an image.")
-
-
-def need_target(arguments: argparse.Namespace) -> str:
-    if not arguments.target:
-        raise BadRequestError(f"Give --target: {', '.join(target_names())}.")
-    return str(arguments.target)
-
-
-def report(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

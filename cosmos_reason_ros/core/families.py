@@ -7,6 +7,9 @@ from enum import Enum, auto
 
 from cosmos_reason_ros.core.geometry import Size
 
+DEFAULT_MODEL = "nvidia/Cosmos-Reason2-2B"
+"""For a backend that loads the model itself."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -55,3 +56,16 @@ def parse_value(text: str, source: str) -> Any:
     if len(text) > limits.OPTION_CHARS or "*" in text:
         raise BadRequestError(f"{source} must be a plain value of at most {limits.OPTION_CHARS} characters.")
     return parse_yaml(text, source)
+
+
+def split_flags(text: str, source: str) -> list[str]:
+    """Flags as a shell would split them, with nothing expanded."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise BadRequestError(f"{source} cannot be split into flags: {error}. Check its quotes.") from error
+
+
+def natural(name: str) -> str:
+    """A key that sorts 10.png after 9.png."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(24), name.lower())

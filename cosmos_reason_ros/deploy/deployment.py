@@ -1,6 +1,5 @@
 """A target with the user's choices made: what must be prepared, and the command that serves it."""
 
-import ipaddress
 import os
 import re
 import shlex
@@ -11,14 +10,16 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError
+from cosmos_reason_ros.core.network import is_loopback
 from cosmos_reason_ros.core.parameters import brief, unknown
 from cosmos_reason_ros.core.settings import Settings
+from cosmos_reason_ros.core.text_files import split_flags
 from cosmos_reason_ros.deploy.checkpoints import read_checkpoint
 from cosmos_reason_ros.deploy.executables import check_docker, find, has_image, locate
 from cosmos_reason_ros.deploy.programs import PROGRAMS
 from cosmos_reason_ros.deploy.steps import Chain, Step, gguf_pattern
 from cosmos_reason_ros.deploy.store import home, is_finished
-from cosmos_reason_ros.deploy.targets import Target, split_flags
+from cosmos_reason_ros.deploy.targets import Target
 
 RUNNERS = ("auto", "docker", "process")
 _NOT_AS_FLAGS = {
@@ -172,13 +173,6 @@ def _local_address(base_url: str) -> tuple[str, int] | None:
     except ValueError as error:
         raise BadRequestError(f"base_url {brief(base_url)} is not like http://127.0.0.1:8010/v1: {error}.") from error
     return (host, port) if url.scheme == "http" and is_loopback(host) else None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _gguf_files(path: Path, kind: str) -> dict[str, Path]:

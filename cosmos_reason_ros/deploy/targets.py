@@ -1,6 +1,5 @@
 """A target is a machine, the server that suits it, and the node's defaults there: one file under config/."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,11 +48,3 @@ def load_target(name: str) -> Target:
         raise unknown(f"key in {path}:", str(key), known)
     values = {key: known[key].check(f"{key} in {path}", value) for key, value in tree.items()}
     return Target(name=name, parameters=flatten(parameters), **values)
-
-
-def split_flags(text: str, source: str) -> list[str]:
-    """Flags as a shell would split them, with nothing expanded."""
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise BadRequestError(f"{source} cannot be split into flags: {error}. Check its quotes.") from error

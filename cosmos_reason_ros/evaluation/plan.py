@@ -11,7 +11,7 @@ from typing import Any
 from cosmos_reason_ros.core.errors import BadRequestError
 from cosmos_reason_ros.core.frame import SECOND
 from cosmos_reason_ros.evaluation.job import Job, Source, names_of, plan_source
-from cosmos_reason_ros.evaluation.labels.matching import Labels, Spot
+from cosmos_reason_ros.evaluation.labels.matching import CALENDAR_NS, Labels, Spot
 from cosmos_reason_ros.evaluation.labels.readers import read_label_topic, read_labels
 from cosmos_reason_ros.evaluation.metrics.table import kind_of
 from cosmos_reason_ros.evaluation.recording import Recording
@@ -65,7 +65,7 @@ def make_plan(job: Job, inputs: Inputs) -> Plan:
     if inputs.labels or inputs.labels_topic:
         origin = inputs.labels.name if inputs.labels else str(inputs.labels_topic)
         plan.labels = Labels(items=items, origin=origin, tolerance_ns=round(inputs.tolerance_sec * SECOND), bags=names)
-        if len(names) > 1 and any(not label.bag and (label.stamp_ns or 0) < 10**18 for label in items):
+        if len(names) > 1 and any(not label.bag and (label.stamp_ns or 0) < CALENDAR_NS for label in items):
             plan.notes.append(f"Labels in {origin} that name no bag are applied to every bag that has such a frame.")
         if not plan.recorded:
             plan.job = _with_labels(plan.job, plan.labels, only=inputs.labelled_only)

@@ -63,13 +63,9 @@ def standing(figure: Mapping[str, Any], name: str) -> str:
 
 
 def setting(value: object) -> str:
-    return (
-        "unset"
-        if value in (None, "", [])
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value in (None, "", []):
+        return "unset"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def gist(keys: Mapping[str, Any], wanted: tuple[str, ...]) -> str:

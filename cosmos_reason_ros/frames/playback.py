@@ -1,7 +1,6 @@
 """A video, images or a webcam, played as a camera would send them."""
 
 import logging
-import re
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import cv2
 from cosmos_reason_ros.core.errors import BadRequestError, NoFrameError
 from cosmos_reason_ros.core.frame import SECOND, Frame, Header, Pixels
 from cosmos_reason_ros.core.parameters import closest, declarations, parameter, unknown
+from cosmos_reason_ros.core.text_files import natural
 from cosmos_reason_ros.frames.decode import decode, pixel_frame
 from cosmos_reason_ros.frames.files import Video, is_video, read_image
 
@@ -90,8 +90,7 @@ def _images(playback: Playback, start: float) -> Shots:
 
 def _folder(folder: Path) -> Iterator[Frame]:
     paths = [path for path in folder.glob("[!.]*") if path.suffix.lower() in _IMAGE_SUFFIXES]
-    # So that 10.png follows 9.png.
-    for path in sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(24), path.name.lower())):
+    for path in sorted(paths, key=lambda path: natural(path.name)):
         try:
             yield read_image(path)
         except BadRequestError as error:

@@ -39,22 +39,18 @@ class LiveStream(Stream):
         self.void_reason = ""
         self.problem = ""
         self.counts: Counter[Status] = Counter()
-        self._answered_at = 0.0
+        self.answered_at = 0.0
+        """When an answer last came, or was confirmed by a frame that had not changed."""
         self._next_unknown = self._next_refusal = -math.inf
 
     @property
     def wanted(self) -> bool:
         return self.settings.run == "always" or (self.settings.run == "on_demand" and self.subscribed)
 
-    @property
-    def answered_at(self) -> float:
-        """When an answer last came, or was confirmed by a frame that had not changed."""
-        return self._answered_at
-
     def set_active(self, now: float, *, active: bool, reason: str) -> None:
         if active == self.active:
             return
-        self.active, self._answered_at, self.problem = active, now, ""
+        self.active, self.answered_at, self.problem = active, now, ""
         if active:
             self.due = max(self.due, now)
         else:
@@ -79,14 +75,14 @@ class LiveStream(Stream):
             self.problem = f"The answer came {age:.1f} s after its frame. Raise max_result_age_sec from {limit:g}."
             self.forget()
         elif inference.result is not None:
-            self._answered_at, self._next_unknown = now, -math.inf
+            self.answered_at, self._next_unknown = now, -math.inf
             self._sink.publish(inference, self.frame)
         self._sink.record(inference)
         self.keep_watch(now)
 
     def confirm(self, now: float) -> None:
         """The frame was skipped as unchanged, so the last verdict holds for it too."""
-        self._answered_at, self._next_unknown = now, -math.inf
+        self.answered_at, self._next_unknown = now, -math.inf
         if self.is_verdict and self.last and self.frame:
             self._sink.publish(dataclasses.replace(self.last, header=self.frame.header), self.frame)
 
@@ -103,7 +99,7 @@ class LiveStream(Stream):
     def silence(self, now: float) -> str:
         """Why the last verdict no longer holds; empty while it does."""
         limit = self.settings.max_result_age_sec
-        if self.problem or not self.is_verdict or now - self._answered_at <= limit:
+        if self.problem or not self.is_verdict or now - self.answered_at <= limit:
             return self.problem
         return f"No answer for over {limit:g} s. Check the model's speed and queue, or raise max_result_age_sec."
 

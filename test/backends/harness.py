@@ -1,7 +1,6 @@
 """Requests and engines for the backends' tests."""
 
 import asyncio
-import socket
 
 from cosmos_reason_ros.core.frame import SECOND, Header
 from cosmos_reason_ros.core.inference import Request
@@ -49,9 +48,3 @@ def infer(server, asked=None, **settings):
     """Asked as the fake's own backend, unless another is named."""
     usual = {"base_url": server.url, "backend": getattr(server, "backend", "vllm")}
     return infer_each([asked or request()], **usual | settings)[0]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from test.backends.harness import free_port
+from test.support.server import free_port
 from test.support.waiting import until
 
 ROOT = Path(__file__).parents[2]

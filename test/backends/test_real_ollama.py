@@ -9,8 +9,9 @@ import skimage.data
 
 from cosmos_reason_ros import Reasoner, Status, Verdict
 from test.backends import real
-from test.backends.harness import COUNT_SCHEMA, free_port, infer_each, request
+from test.backends.harness import COUNT_SCHEMA, infer_each, request
 from test.support import llama
+from test.support.server import free_port
 
 pytestmark = real.OPT_IN
 

@@ -9,8 +9,9 @@ import pytest
 
 from cosmos_reason_ros import Status
 from test.backends import fakes, real
-from test.backends.harness import COUNT_SCHEMA, WATCH, free_port, infer_each, request
+from test.backends.harness import COUNT_SCHEMA, WATCH, infer_each, request
 from test.deploy.test_makers import installed
+from test.support.server import free_port
 
 pytestmark = real.OPT_IN
 

@@ -8,7 +8,7 @@ from cosmos_reason_ros.core.errors import ReasonError
 from cosmos_reason_ros.core.settings import Settings
 from cosmos_reason_ros.deploy.launch_plan import parameter_text, plan_launch
 from cosmos_reason_ros.deploy.targets import target_names
-from test.support.llama import free_port
+from test.support.server import free_port
 
 pytestmark = pytest.mark.usefixtures("machine")
 

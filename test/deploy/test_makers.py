@@ -16,7 +16,8 @@ from cosmos_reason_ros.deploy.deployment import Deployment
 from cosmos_reason_ros.deploy.targets import load_target
 from test.backends.real import VLLM_ENVIRONMENT, VLLM_FLAGS
 from test.support import maker_parser
-from test.support.llama import ROOT, converter_for_tiny, cosmos_reason, free_port, install, llama_server
+from test.support.llama import ROOT, converter_for_tiny, cosmos_reason, install, llama_server
+from test.support.server import free_port
 
 pytestmark = [pytest.mark.servers, pytest.mark.timeout(1800)]
 

@@ -12,8 +12,8 @@ from rcl_interfaces.srv import GetParameters
 
 from cosmos_reason_ros.deploy.launch_plan import ARGUMENTS
 from cosmos_reason_ros.deploy.targets import target_names
-from test.support.llama import free_port
 from test.support.robot import options
+from test.support.server import free_port
 
 LAUNCH = ["ros2", "launch", "cosmos_reason_ros"]
 

@@ -17,9 +17,10 @@ from cosmos_reason_ros.core.settings import Settings
 from cosmos_reason_ros.deploy.deployment import Deployment
 from cosmos_reason_ros.deploy.targets import load_target, target_names
 from cosmos_reason_ros.msg import Caption, Inference
-from test.support.llama import ROOT, free_port, llama_server
+from test.support.llama import ROOT, llama_server
 from test.support.robot import image_message, options, stamp_ns
 from test.support.scenes import jpeg, scene
+from test.support.server import free_port
 
 # The first run installs the server and converts the model.
 pytestmark = pytest.mark.timeout(900)

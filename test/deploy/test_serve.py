@@ -12,8 +12,8 @@ import pytest
 
 from cosmos_reason_ros.cli.main import main
 from cosmos_reason_ros.deploy import servers
-from test.support.llama import free_port
 from test.support.machine import DOCKER, SERVER
+from test.support.server import free_port
 from test.support.waiting import until
 
 

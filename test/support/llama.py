@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from test.support import tiny_model
+from test.support.server import free_port
 
 ROOT = Path(__file__).parents[2]
 CACHE = ROOT / ".cache" / "llama"
@@ -43,12 +43,6 @@ def cosmos_reason(*arguments, env=None):
     done = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def converter_for_tiny(folder):

@@ -9,10 +9,11 @@ from typing import Any
 
 from cosmos_reason_ros.backends import wire
 from cosmos_reason_ros.backends.batch.gathering import BatchBackend, Outcome
-from cosmos_reason_ros.backends.batch.program import Program, further_flags, locate
+from cosmos_reason_ros.backends.batch.program import Program, locate
 from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk, Token
 from cosmos_reason_ros.core.errors import BackendError, NotReadyError
 from cosmos_reason_ros.core.frame import Picture
+from cosmos_reason_ros.core.text_files import split_flags
 
 _MOST_IMAGES = 8
 """A message may have 18 parts, and there is text before each picture and after the last."""
@@ -36,7 +37,7 @@ class EdgeLlmBackend(BatchBackend):
             ) from error
         program = locate(self.settings, "llm_inference", "Build TensorRT-Edge-LLM's examples, and set batch_program.")
         self._command = [program, f"--engineDir={engines / 'llm'}", f"--multimodalEngineDir={engines / 'visual'}"]
-        self._command += further_flags(self.settings)
+        self._command += split_flags(self.settings.batch_args, "batch_args")
         built = llm.get("builder_config", {})
         return Capabilities(
             model=self.settings.model,

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cosmos_reason_ros.backends.batch.gathering import BatchBackend, Outcome
-from cosmos_reason_ros.backends.batch.program import Program, further_flags, python_with
+from cosmos_reason_ros.backends.batch.program import Program, python_with
 from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk
 from cosmos_reason_ros.core.errors import BackendError
 from cosmos_reason_ros.core.families import Family
 from cosmos_reason_ros.core.frame import Picture
+from cosmos_reason_ros.core.text_files import split_flags
 
 _DEFAULT_MODEL = "Cosmos3-Nano"
 
@@ -26,7 +27,11 @@ class FrameworkBackend(BatchBackend):
         checkpoint = Path(re.sub(r"^nvidia/(?=Cosmos3-)", "", model)).expanduser()
         python = await python_with("cosmos_framework", self.settings)
         self._command = [python, "-m", "cosmos_framework.scripts.inference", f"--checkpoint-path={checkpoint}"]
-        self._command += ["--parallelism-preset=latency", "--keep-going", *further_flags(self.settings)]
+        self._command += [
+            "--parallelism-preset=latency",
+            "--keep-going",
+            *split_flags(self.settings.batch_args, "batch_args"),
+        ]
         return Capabilities(model=model, max_images=1)
 
     async def run(self, chats: Sequence[Chat]) -> list[Outcome]:

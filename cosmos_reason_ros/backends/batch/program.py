@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -13,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cosmos_reason_ros.core import limits
-from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError
+from cosmos_reason_ros.core.errors import NotReadyError
 from cosmos_reason_ros.core.settings import Settings
 
 _LOG_BYTES = 256_000
@@ -85,10 +84,3 @@ async def python_with(package: str, settings: Settings) -> str:
     if probe.process.returncode:
         raise NotReadyError(f"{python} cannot import {package}. {fix}")
     return python
-
-
-def further_flags(settings: Settings) -> list[str]:
-    try:
-        return shlex.split(settings.batch_args)
-    except ValueError as error:
-        raise BadRequestError(f"batch_args cannot be read: {error}. Write it as in a shell.") from error

@@ -10,13 +10,14 @@ from typing import Any
 
 from cosmos_reason_ros.backends import wire
 from cosmos_reason_ros.backends.batch.gathering import BatchBackend, Outcome
-from cosmos_reason_ros.backends.batch.program import Program, further_flags, python_with
+from cosmos_reason_ros.backends.batch.program import Program, python_with
 from cosmos_reason_ros.backends.dialects import DIALECTS
 from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk, Clip, ContextOverflowError, Part, Token
 from cosmos_reason_ros.core.errors import BackendError, BadRequestError, NotReadyError
+from cosmos_reason_ros.core.families import DEFAULT_MODEL
 from cosmos_reason_ros.core.frame import Picture
+from cosmos_reason_ros.core.text_files import split_flags
 
-_DEFAULT_MODEL = "nvidia/Cosmos-Reason2-2B"
 _DEFAULT_CONTEXT = 8192
 """The checkpoints allow 262,144 tokens, whose cache fits on few GPUs."""
 _ENVIRONMENT = {"VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1"}
@@ -30,7 +31,7 @@ class VllmOfflineBackend(BatchBackend):
 
     async def open(self) -> Capabilities:
         settings = self.settings
-        model = settings.model or _DEFAULT_MODEL
+        model = settings.model or DEFAULT_MODEL
         command = [
             await python_with("vllm", settings),
             str(Path(__file__).with_name("vllm_worker.py")),
@@ -39,7 +40,7 @@ class VllmOfflineBackend(BatchBackend):
             f"--dtype={settings.dtype}",
             *([f"--revision={settings.model_revision}"] if settings.model_revision else []),
             *(["--trust-remote-code"] if settings.trust_remote_code else []),
-            *further_flags(settings),
+            *split_flags(settings.batch_args, "batch_args"),
         ]
         self._worker = await Program.start(command, _ENVIRONMENT, talks=True)
         try:
@@ -107,7 +108,7 @@ def _content(part: Part) -> dict[str, Any]:
     if isinstance(part, Picture):
         return {"type": "image", "jpeg": wire.encoded(part)}
     if isinstance(part, Clip):
-        return {"type": "video", "jpegs": list(map(wire.encoded, part.pictures)), "times": wire.frame_times(part)}
+        return {"type": "video", "jpegs": list(map(wire.encoded, part.pictures)), "times": part.metadata}
     return {"type": "text", "text": part}
 
 

@@ -15,10 +15,9 @@ from cosmos_reason_ros.backends.local import fp8
 from cosmos_reason_ros.backends.local.devices import Placement, is_out_of_memory, place
 from cosmos_reason_ros.backends.local.hub import Checkpoint, find_checkpoint
 from cosmos_reason_ros.core.errors import NotReadyError, ReasonError
+from cosmos_reason_ros.core.families import DEFAULT_MODEL
 from cosmos_reason_ros.core.imports import install_hint, require
 from cosmos_reason_ros.core.settings import Settings
-
-DEFAULT_MODEL = "nvidia/Cosmos-Reason2-2B"
 
 log = logging.getLogger(__name__)
 _HEADROOM = 1.1

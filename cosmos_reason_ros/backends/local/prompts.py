@@ -14,9 +14,6 @@ from cosmos_reason_ros.core.frame import Picture
 
 log = logging.getLogger(__name__)
 
-_TICKS_PER_SEC = 1000
-"""Processors work out a frame's time from its index and the rate, so a high rate carries any time."""
-
 
 def encode(processor: Any, chat: Chat) -> dict[str, Any]:
     messages = [{"role": "system", "content": [_content(chat.system)]}] if chat.system else []
@@ -33,7 +30,7 @@ def encode(processor: Any, chat: Chat) -> dict[str, Any]:
         media["videos_kwargs"] = _sizing(processor.video_processor, [clip.pictures[0] for clip in clips]) | {
             "do_sample_frames": False,
             "return_metadata": True,
-            "video_metadata": [_metadata(clip) for clip in clips],
+            "video_metadata": [clip.metadata for clip in clips],
         }
     start = processor.tokenizer.bos_token
     started = bool(start) and text.startswith(start)
@@ -79,8 +76,3 @@ def _sizing(media_processor: Any, pictures: Sequence[Picture]) -> dict[str, Any]
         patch = media_processor.patch_size * media_processor.merge_size
         return {"do_resize": any(picture.width % patch or picture.height % patch for picture in pictures)}
     return {}
-
-
-def _metadata(clip: Clip) -> dict[str, Any]:
-    ticks = [round(time * _TICKS_PER_SEC) for time in clip.times]
-    return {"fps": _TICKS_PER_SEC, "frames_indices": ticks, "total_num_frames": ticks[-1] + 1}

@@ -16,7 +16,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from cosmos_reason_ros.core.errors import BadRequestError
-from cosmos_reason_ros.core.text_files import parse_yaml, read_text
+from cosmos_reason_ros.core.text_files import natural, parse_yaml, read_text
 from cosmos_reason_ros.evaluation.bags.message import Message, Topic
 from cosmos_reason_ros.evaluation.bags.salvage import journal_of, salvage, unpack_file, zstd
 from cosmos_reason_ros.evaluation.bags.types import CAMERA_INFO, IMAGES, STRING, typestore
@@ -84,7 +84,7 @@ class Bag:
         except (BadRequestError, LookupError, TypeError, ValueError, AttributeError):
             if names:
                 self._note("metadata.yaml is missing or unreadable, so the folder's files are read in order of name.")
-        return [self.path / name for name in sorted(names, key=lambda name: re.sub(r"\d+", _padded, name))]
+        return [self.path / name for name in sorted(names, key=natural)]
 
     def _open(self, file: Path) -> None:
         name = file.name
@@ -167,7 +167,3 @@ def _ros1_types(topic: Topic) -> Typestore:
 def _start_of(file: Path) -> bytes:
     with file.open("rb") as opened:
         return opened.read(16)
-
-
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(12)

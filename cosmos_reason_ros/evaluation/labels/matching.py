@@ -13,7 +13,7 @@ from cosmos_reason_ros.evaluation.labels.label import Label
 from cosmos_reason_ros.evaluation.metrics.table import kind_of
 
 _SIDES = ("image_width", "image_height")
-_CALENDAR_NS = 10**18
+CALENDAR_NS = 10**18
 """A later stamp is a date, which tells a frame without the name of its bag."""
 
 
@@ -103,7 +103,7 @@ class Labels:
 
         if not label.bag or label.bag == bag or names(bag):
             return True
-        return (label.stamp_ns or 0) > _CALENDAR_NS and not any(map(names, self.bags))
+        return (label.stamp_ns or 0) > CALENDAR_NS and not any(map(names, self.bags))
 
 
 def truth_for(label: Label, record: Mapping[str, Any]) -> dict[str, Any]:

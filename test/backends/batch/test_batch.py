@@ -181,7 +181,7 @@ def test_vllm_gets_a_clip_with_its_true_times(settings, runs):
         ("edgellm_batch", {"model": ""}, "Set model to the folder"),
         ("edgellm_batch", {"model": "absent"}, "Set model to the folder"),
         ("edgellm_batch", {"batch_program": "absent"}, "Cannot find the program absent"),
-        ("edgellm_batch", {"batch_args": "--warmup '1"}, "batch_args cannot be read"),
+        ("edgellm_batch", {"batch_args": "--warmup '1"}, "batch_args cannot be split"),
         ("cosmos_framework", {"batch_program": "absent"}, "Python of an environment that has cosmos_framework"),
         ("vllm_offline", {"model": "absent"}, "absent is not a local folder"),
         ("vllm_offline", {"batch_args": "--wrong"}, "unrecognized arguments: --wrong"),
