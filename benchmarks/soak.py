@@ -9,7 +9,6 @@ from collections import Counter
 from contextlib import closing
 
 import psutil
-from rclpy.action import ActionClient
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import String
 from vision_msgs.msg import Detection2DArray
@@ -56,8 +55,7 @@ class Soak:
         for topic, kind in TOPICS.items():
             robot.node.create_subscription(kind, f"/cosmos/{topic}", lambda _: None, 1)
         self.verdicts, self.detections = robot.listen(Verdict, "red"), robot.listen(Detection2DArray, "detections")
-        self.goal, self.action = robot.publisher(String, "goal"), ActionClient(robot.node, Reason, "/cosmos/reason")
-        robot.until(self.action.server_is_ready)
+        self.goal, self.action = robot.publisher(String, "goal"), robot.action_client()
         self.calls, self.sent, self.replies = itertools.cycle(CALLS), 0, Counter()
         self.recoveries, self.invented, self.samples = [], 0, []
 

@@ -11,7 +11,6 @@ pytest.importorskip("rclpy", reason="needs ROS 2")
 
 from action_msgs.msg import GoalStatus
 from builtin_interfaces.msg import Time
-from rclpy.action import ActionClient
 from sensor_msgs.msg import CompressedImage
 
 from cosmos_reason_ros.action import Reason
@@ -36,8 +35,7 @@ def running(tmp_path_factory):
         robot.camera()
         robot.camera(image_message(scene(320, 240, None), "jpeg"), "/rear")
         robot.ready()
-        robot.action = ActionClient(robot.node, Reason, "/cosmos/reason")
-        robot.until(robot.action.server_is_ready)
+        robot.action = robot.action_client()
         yield robot, server
 
 
@@ -200,3 +198,10 @@ def test_action_stops_the_server(robot, server, way):
         Inference.STATUS_TIMEOUT if way == "deadline" else Inference.STATUS_CANCELLED
     )
     robot.until(server.requests[0].hung_up.is_set)
+
+
+def test_each_of_200_goals_at_once_gets_its_own_result(robot, server):
+    sent = [robot.action.send_goal_async(Reason.Goal(prompt="Why?", request_id=f"goal {n}")) for n in range(200)]
+    pending = [robot.result(each).get_result_async() for each in sent]
+    results = [robot.result(each, 120).result for each in pending]
+    assert [(each.success, each.inference.request_id) for each in results] == [(True, f"goal {n}") for n in range(200)]

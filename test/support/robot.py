@@ -19,12 +19,14 @@ from diagnostic_msgs.msg import DiagnosticArray, KeyValue
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
+from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CompressedImage, Image
 
+from cosmos_reason_ros.action import Reason
 from cosmos_reason_ros.srv import Ask
 from test.support.scenes import encoded, jpeg, scene
 from test.support.waiting import until
@@ -192,6 +194,13 @@ class Robot:
 
     def ask(self, **fields):
         return self.result(self.ask_async(**fields), 120)
+
+    def action_client(self):
+        """At rclpy's default depth of 10, it would drop replies to a burst of goals."""
+        queues = {f"{kind}_service_qos_profile": _DEEP for kind in ("goal", "result", "cancel")}
+        client = ActionClient(self.node, Reason, _full("reason"), **queues)
+        self.until(client.server_is_ready)
+        return client
 
     def set(self, name, value):
         request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
