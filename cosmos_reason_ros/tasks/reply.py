@@ -18,6 +18,7 @@ class Reply:
         self._held = ""
         self._in_trace = opened
         self._tagged = False
+        self._split_by_server = False
         self.tokens: list[Token] = []
 
     @property
@@ -38,7 +39,7 @@ class Reply:
 
     def feed(self, chunk: Chunk) -> tuple[str, str]:
         """Take a chunk, and return the reasoning and the answer that it adds."""
-        self.tokens += chunk.tokens
+        self._note_tokens(chunk)
         if chunk.reasoning:
             self._in_trace = False  # The server does the splitting.
         added = [self._add(chunk.reasoning, trace=True)]
@@ -61,6 +62,14 @@ class Reply:
             self._answer, self._reasoning = self._reasoning, ""
             return "", self.answer
         return added
+
+    def _note_tokens(self, chunk: Chunk) -> None:
+        """A server may skip tokens, and a verdict must not then get the probability of another word."""
+        if chunk.text and self._split_by_server:  # Older vLLM drops the closing tag.
+            self.tokens.clear()
+        self._split_by_server = not chunk.text and (self._split_by_server or bool(chunk.reasoning))
+        # llama.cpp rates no token that it drafted.
+        self.tokens += chunk.tokens or ((Token(chunk.text, {}),) if chunk.text else ())
 
     def _add(self, text: str, *, trace: bool) -> tuple[str, str]:
         if trace:

@@ -1,12 +1,15 @@
 """Telling reasoning from the answer."""
 
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosmos_reason_ros.backends.protocol import Chunk
+from cosmos_reason_ros.backends.protocol import Chunk, Token
+from cosmos_reason_ros.core.inference import Verdict
 from cosmos_reason_ros.tasks.reply import Reply
-from test.tasks.reading import split
+from test.tasks.reading import read, split
 
 
 @pytest.mark.parametrize(
@@ -53,3 +56,27 @@ def test_only_long_repetition_is_a_loop():
 def test_how_a_reply_is_chunked_changes_nothing(pieces):
     whole, apart = split("".join(pieces)), split(*"".join(pieces))
     assert (whole.reasoning, whole.answer) == (apart.reasoning, apart.answer)
+
+
+def rated(word, **odds):
+    return (Token(word, {text: math.log(share) for text, share in odds.items()}),)
+
+
+TRACE = rated("A", A=0.99)
+ANSWER = Chunk(text="B", tokens=rated("B", A=0.2, B=0.8))
+
+
+@pytest.mark.parametrize(
+    ("chunks", "probability"),
+    [
+        pytest.param([Chunk(reasoning="A", tokens=TRACE), ANSWER], 0.2, id="parser drops the tag"),
+        pytest.param([Chunk(text="A", tokens=TRACE), Chunk(text="</think>"), ANSWER], 0.2, id="drafted tag"),
+        pytest.param([Chunk(text="B"), Chunk(text=". "), Chunk(text="A", tokens=TRACE)], math.nan, id="drafted answer"),
+    ],
+)
+def test_tokens_that_come_with_no_probability_never_lend_the_verdict_another_words(chunks, probability):
+    reply = Reply()
+    for chunk in chunks:
+        reply.feed(chunk)
+    result = read("plausibility", reply.answer, tokens=reply.tokens).result
+    assert (result.verdict, result.probability) == (Verdict.NO, pytest.approx(probability, nan_ok=True))
