@@ -20,12 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("action", nargs="?", default="start", choices=_ACTIONS, help="Default: start.")
     add_target_flag(parser)
     add_deployment_flags(parser)
-    add("--params-file", metavar="FILE", help="The node's own, for its base_url and api_key_env.")
+    add("--params-file", metavar="FILE", help="The node's own, for its base_url, api_key_env and draft.")
     add("--base-url", metavar="URL", help="Where the node looks for the server.")
     add("--host", default="", help="The address to listen on. Default: 127.0.0.1.")
     add("--port", type=int, help="Default: that of base_url, 8010.")
     add("--api-key-env", metavar="NAME", help="The variable with the key that the server is to ask for.")
     add("--server-args", default="", metavar="FLAGS", help="Further flags, as in --server-args='--max-num-seqs 2'.")
+    add("--draft", action=argparse.BooleanOptionalAction, help="Let llama-server check several tokens a step. Default.")
     add("--timeout", type=float, default=1800, metavar="SEC", help="How long it may take to load. Default: 1800.")
     add("--dry-run", action="store_true", help="Print the server's command and start nothing.")
     add("--attach", action="store_true", help="Stay until Ctrl-C, then stop the server.")
@@ -120,7 +121,14 @@ def _launch(arguments: argparse.Namespace, choose: Callable[[], Server | None]) 
             report(f"Anyone who can reach {server.host}:{server.port} can use this server: it asks for no API key.")
         ours = servers.start(server, attached=arguments.attach)
         report(f"Starting {server.model}. Its log: {ours.file('log')}")
-        ours.wait_until_ready(arguments.timeout, report)
+        try:
+            ours.wait_until_ready(arguments.timeout, report)
+        except ReasonError:
+            if not ours.refused_drafting:
+                raise
+            report("This release of the server cannot draft, so it starts without. A newer one writes boxes faster.")
+            ours = servers.start(server, attached=arguments.attach, drafting=False)
+            ours.wait_until_ready(arguments.timeout, report)
         print(f"{server.root}/v1", flush=True)
         if arguments.attach:
             ours.watch()
@@ -172,7 +180,7 @@ def _restart(arguments: argparse.Namespace) -> int:
     if arguments.target:
         # Checked first, so that a mistake does not cost the running server.
         server = _checked(*_plan(arguments))
-    elif arguments.checkpoint or arguments.server_args or arguments.host:
+    elif arguments.checkpoint or arguments.server_args or arguments.host or arguments.draft is not None:
         raise BadRequestError("To restart with other options, give --target as well.")
     else:
         records = {record.server.port: record for record in _selected(arguments)}

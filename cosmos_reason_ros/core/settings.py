@@ -102,7 +102,7 @@ class Settings:
     device: str = parameter("auto", "For transformers: auto (all GPUs, else the CPU), cpu, cuda or cuda:N.")
     dtype: str = parameter("auto", "For transformers; auto is float32 on a CPU.", of="auto float32 float16 bfloat16")
     trust_remote_code: bool = parameter(False, "Let a checkpoint loaded in process run its own Python code.")
-    draft: bool = parameter(True, "For transformers: check several tokens a step, drafted from earlier answers.")
+    draft: bool = parameter(True, "Check several guessed tokens a step: in process, or in a llama-server of ours.")
     api_key_env: str = parameter("COSMOS_API_KEY", "The name of the variable that holds the server's API key.")
     context_tokens: int = parameter(0, "The model's context length. 0: ask the server.", within=(0, 10_000_000))
     max_images: int = parameter(0, "Most images that the server takes in a request. 0: not known.", within=(0, 10_000))

@@ -39,6 +39,8 @@ class Server:
     host: str
     port: int
     command: list[str]
+    drafting: list[str]
+    """The words of the command that it can do without."""
     environment: dict[str, str]
     secrets: dict[str, str]
     """Variables of the server's, each with the name of our variable that fills it."""
@@ -51,6 +53,11 @@ class Server:
     @property
     def in_docker(self) -> bool:
         return self.command[0] == "docker"
+
+    @property
+    def plain_command(self) -> list[str]:
+        start = self.command.index(self.drafting[0]) if self.drafting else 0
+        return self.command[:start] + self.command[start + len(self.drafting) :]
 
     def __str__(self) -> str:
         return shlex.join([*(f"{name}={value}" for name, value in self.environment.items()), *self.command])
@@ -113,7 +120,8 @@ class Deployment:
             raise BadRequestError(f"server_args must not hold {flag}. {_NOT_AS_FLAGS[flag]}")
         places = self._places()
         command = [word.format(name=self.checkpoint.name, **places) for word in self.program.command.split()]
-        command += ["--host", host, "--port", str(port), *split_flags(self.target.flags, "flags"), *extra]
+        drafting = self.program.drafting.split() if settings.draft else []
+        command += ["--host", host, "--port", str(port), *drafting, *split_flags(self.target.flags, "flags"), *extra]
         keyed = self.program.key_variable and os.environ.get(settings.api_key_env, "").strip()
         secrets = {self.program.key_variable: settings.api_key_env} if keyed else {}
         environment = dict(self.program.environment)
@@ -126,6 +134,7 @@ class Deployment:
             host=host,
             port=port,
             command=command,
+            drafting=drafting,
             environment=environment,
             secrets=secrets,
         )

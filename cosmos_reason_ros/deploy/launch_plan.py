@@ -167,6 +167,7 @@ def _serve(deployment: Deployment, given: Mapping[str, str], settings: Settings)
     server = deployment.server(settings, server_args=given["server_args"])
     flags = [*deployment.flags, "--attach", "--host", server.host, "--port", str(server.port)]
     flags += ["--api-key-env", settings.api_key_env, f"--server-args={given['server_args']}"]
+    flags += [] if settings.draft else ["--no-draft"]
     if given["start_server"].lower() == "auto":
         return ["serve", *flags, "--if-needed"]
     deployment.check_model()

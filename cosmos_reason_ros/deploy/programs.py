@@ -14,6 +14,8 @@ class Program:
     install: str
     key_variable: str = ""
     """Where it reads an API key from, if it has a way other than its command line."""
+    drafting: str = ""
+    """Flags that make it draft, where that was shown to save time with images."""
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -32,6 +34,8 @@ PROGRAMS = {
         form="gguf",
         install="conda install -c conda-forge llama.cpp, or build llama.cpp for this machine, which runs faster",
         key_variable="LLAMA_API_KEY",
+        # Its own lengths suit long texts, and would never match within a list of boxes.
+        drafting="--spec-type ngram-mod --spec-ngram-mod-n-match 4 --spec-ngram-mod-n-min 2 --spec-ngram-mod-n-max 12",
     ),
     "edgellm": Program(
         command="tensorrt-edgellm-serve {path} --served-model-name {name}",

@@ -87,6 +87,12 @@ class Started:
                 reported = now
             time.sleep(0.1)
 
+    @property
+    def refused_drafting(self) -> bool:
+        """Of one that has ended: its release is too old for those flags."""
+        refused = re.findall(r"(?:invalid|while handling) argument\W+?(--[\w-]+)", log_tail(self.file("log"), 200))
+        return not self.alive and any(flag in self.server.drafting for flag in refused)
+
     def watch(self) -> None:
         """Return when someone stops the server; raise if it dies."""
         while self.alive:
@@ -143,12 +149,13 @@ def logs() -> dict[int, Path]:
     return {int(path.stem): path for path in (home() / "servers").glob("*.log") if path.stem.isdigit()}
 
 
-def start(server: Server, *, attached: bool = False) -> Started:
+def start(server: Server, *, attached: bool = False, drafting: bool = True) -> Started:
     """An attached server is told to end if this process is killed."""
     if (earlier := started_on(server.port)) and not earlier.alive:
         earlier.stop()
     check_port(server)
-    command = [locate(server.command[0]), *server.command[1:]]
+    program, *arguments = server.command if drafting else server.plain_command
+    command = [locate(program), *arguments]
     environment = environment_of(server)
     make_folder(home() / "servers")
     if server.in_docker:

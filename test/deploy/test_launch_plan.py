@@ -144,3 +144,8 @@ def test_mistake_stops_the_launch_before_anything_starts(target, arguments, mess
 def test_mistake_in_the_params_file_stops_the_launch(tmp_path, text, message):
     with pytest.raises(ReasonError, match=message):
         plan_launch("remote", {"params_file": params(tmp_path, f"/**: {{ros__parameters: {{{text}}}}}")})
+
+
+def test_draft_false_reaches_the_server_that_the_launch_starts():
+    assert "--no-draft" not in plan_launch("orin_nano_gguf", {}).serve
+    assert "--no-draft" in plan_launch("orin_nano_gguf", {}, parameters={"draft": False}).serve

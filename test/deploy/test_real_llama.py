@@ -17,7 +17,7 @@ from cosmos_reason_ros.core.settings import Settings
 from cosmos_reason_ros.deploy.deployment import Deployment
 from cosmos_reason_ros.deploy.targets import load_target, target_names
 from cosmos_reason_ros.msg import Caption, Inference
-from test.support.llama import ROOT, llama_server
+from test.support.llama import llama_server
 from test.support.robot import image_message, options, stamp_ns
 from test.support.scenes import jpeg, scene
 from test.support.server import free_port
@@ -114,7 +114,7 @@ def test_flag_that_llama_server_refuses_shows_its_own_words(llama, machine, monk
     assert "invalid argument: --no-such-flag" in capsys.readouterr().err
 
 
-def test_llama_servers_drafting_from_the_docs_leaves_answers_about_images_as_they_are(llama, url):
+def test_llama_servers_drafting_is_on_and_leaves_answers_about_images_as_they_are(llama, url):
     def ask(server):
         image = {
             "type": "image_url",
@@ -126,8 +126,7 @@ def test_llama_servers_drafting_from_the_docs_leaves_answers_about_images_as_the
         with urllib.request.urlopen(urllib.request.Request(f"{server}/chat/completions", body, headers)) as reply:
             return json.load(reply)
 
-    flags = re.search(r"`(--spec-type .*?)`", (ROOT / "docs/jetson.md").read_text())[1]
-    with llama_server(llama.model, server_args=f"{flags} --threads 1") as drafting:
-        _, again = ask(drafting), ask(drafting)
-    assert again["choices"] == ask(url)["choices"]
+    with llama_server(llama.model, server_args="--threads 1", draft=False) as without:
+        _, plain, _, again = ask(without), ask(without), ask(url), ask(url)
+    assert (again["choices"], plain["timings"].get("draft_n")) == (plain["choices"], None)
     assert again["timings"]["draft_n_accepted"] > 0

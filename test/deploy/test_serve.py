@@ -12,6 +12,7 @@ import pytest
 
 from cosmos_reason_ros.cli.main import main
 from cosmos_reason_ros.deploy import servers
+from cosmos_reason_ros.deploy.programs import PROGRAMS
 from test.support.machine import DOCKER, SERVER
 from test.support.server import free_port
 from test.support.waiting import until
@@ -210,3 +211,13 @@ def test_launch_prints_the_prepare_command_and_starts_the_server_once_that_has_r
     until(lambda: "/v1" in output())
     assert main(["serve", "stop"]) == 0
     assert process.wait(10) == 0
+
+
+def test_server_too_old_to_draft_starts_without_and_says_so(machine, serve, capsys):
+    arguments = [*serve, "--server-args=--too-old"]
+    assert main(arguments) == 0
+    assert "cannot draft" in capsys.readouterr().err
+    drafting, plain = machine.calls("llama-server")
+    assert [word for word in drafting if word not in plain] == PROGRAMS["llamacpp"].drafting.split()
+    assert main(arguments) == 0
+    assert "running already" in capsys.readouterr().err

@@ -82,12 +82,13 @@ def _converted(kept, make, tools):
 
 
 @contextmanager
-def llama_server(checkpoint, *, build="packaged", server_args="", env=None):
+def llama_server(checkpoint, *, build="packaged", server_args="", draft=True, env=None):
     """Yields the base URL."""
     programs = install(build) / "bin"
     with tempfile.TemporaryDirectory() as home:
         env = {"COSMOS_REASON_HOME": home, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", **(env or {})}
         flags = ["--checkpoint", checkpoint, "--port", free_port(), f"--server-args={server_args}"]
+        flags += [] if draft else ["--no-draft"]
         try:
             yield cosmos_reason("serve", "--target", "laptop_gguf", *flags, env=env)
         finally:

@@ -14,6 +14,9 @@ import http.server, signal, subprocess, time
 if "--crash" in args:
     print("CUDA error: out of memory")
     sys.exit(1)
+if "--too-old" in args and "--spec-ngram-mod-n-match" in args:
+    print("error: invalid argument: --spec-ngram-mod-n-match")
+    sys.exit(1)
 if "--deaf" in args:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 worker = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(60)"])
