@@ -74,7 +74,7 @@ class Vllm(FakeServer):
 
     def _checked(self, seen):
         body = seen.body
-        if self.paths[-1] != "/v1/chat/completions" or body["model"] != self.model:
+        if seen.path != "/v1/chat/completions" or body["model"] != self.model:
             return self.error(404, f"The model `{body['model']}` does not exist.")
         if "media_io_kwargs" in body and not self.trusting:
             return self.error(400, "Per-request media_io_kwargs are disabled by default.")
@@ -207,11 +207,11 @@ class Ollama(Vllm):
 
     def _checked(self, seen):
         body = seen.body
-        if self.paths[-1] == "/api/show":
+        if seen.path == "/api/show":
             self.requests.remove(seen)
             info = {"general.architecture": "qwen3vl", "qwen3vl.context_length": self.context}
             return Raw({"capabilities": self.capabilities, "parameters": self.parameters, "model_info": info})
-        if self.paths[-1] != "/api/chat" or body["options"].keys() - self.options - {"num_ctx", "num_predict"}:
+        if seen.path != "/api/chat" or body["options"].keys() - self.options - {"num_ctx", "num_predict"}:
             return self.error(400, "invalid request")
         if body.get("think") and "thinking" not in self.capabilities:
             return self.error(400, f'"{self.model}" does not support thinking')

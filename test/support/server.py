@@ -24,6 +24,7 @@ class Seen:
 
     body: dict
     headers: dict
+    path: str = ""
     hung_up: threading.Event = field(default_factory=threading.Event)
     """The client closed the connection before the reply was over."""
 
@@ -170,7 +171,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers["Content-Length"])
         if len(body := self.rfile.read(length)) < length:
             raise ConnectionResetError
-        seen = Seen(json.loads(body), dict(self.headers))
+        seen = Seen(json.loads(body), dict(self.headers), self.path)
         self.fake.requests.append(seen)
         reply = self.fake.answer(seen)
         if isinstance(reply, str):

@@ -42,9 +42,9 @@ def test_node_answers_about_its_camera_and_ends_cleanly_in_the_middle_of_an_answ
     inference = robot.ask(prompt="What?", options=options(max_tokens=5)).inference
     assert (inference.model, inference.completion_tokens) == (str(tiny_model), 5), inference.message
     assert inference.header.stamp.sec * 10**9 + inference.header.stamp.nanosec in camera.stamps
-    unfinished = robot.ask_async(prompt="Go on", options=options(max_tokens=7000, temperature=2, top_k=60, top_p=1))
-    robot.until(lambda: any(p.key == "in_flight" and p.value == "1" for p in robot.health("backend").values))
-    assert not unfinished.done()
+    queued = [robot.ask_async(prompt="Go on", options=options(temperature=2, top_k=60, seed=n)) for n in range(100)]
+    robot.result(queued[0])
+    assert not queued[-1].done()
     assert node.stop() == 0
 
 
