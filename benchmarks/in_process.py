@@ -4,13 +4,14 @@ MODEL names the checkpoint (default SmolVLM), and VIDEOS the clips to caption.
 """
 
 import asyncio
+import itertools
 import os
 import statistics
 import sys
 import time
-from collections import Counter
 from collections.abc import AsyncGenerator
 
+import numpy as np
 import skimage.data
 import torch
 
@@ -25,6 +26,8 @@ from cosmos_reason_ros.core.settings import Query, Settings
 from cosmos_reason_ros.engine.engine import Engine
 from cosmos_reason_ros.frames.decode import pixel_frame
 
+REPEATS = 3
+"""A frame counts with its quickest, on both sides: on a CPU the vision encoder varies by more than drafts save."""
 WATCHES = ("Is there a person?", "Is there a cat?", "Is there liquid on the floor?", "Is the door open?")
 PHOTOGRAPHS = ("astronaut", "chelsea", "coffee")
 
@@ -67,24 +70,23 @@ async def infer(engine: Engine, query: Query, frame: Frame, stream: str) -> tupl
     return inference, passes
 
 
-async def captions(engines: dict[str, Engine], clip: str, frames: list[Frame]) -> list[Figure]:
-    steps, decoding, whole, differing = Counter(), Counter(), Counter(), 0
-    for index, frame in enumerate(frames):
+async def captions(engines: list[Engine], clip: str, frames: list[Frame]) -> list[Figure]:
+    costs, differing = np.zeros((len(engines), REPEATS, len(frames), 3)), 0
+    for repeat, (index, frame) in itertools.product(range(REPEATS), enumerate(frames)):
         answers = set()
-        for name in sorted(engines, reverse=index % 2 == 1):
+        for side in sorted(range(len(engines)), reverse=(repeat + index) % 2 == 1):
             frame.memo.clear()
-            inference, passes = await infer(engines[name], Query(task="caption"), frame, clip)
+            # Each repeat is a new stream, which has no earlier answers to draft from.
+            inference, passes = await infer(engines[side], Query(task="caption"), frame, f"{clip} {repeat}")
             answers.add(inference.answer)
-            if index:
-                steps[name] += len(passes) - 1
-                decoding[name] += passes[-1] - passes[0]
-                whole[name] += inference.latency_sec
+            costs[side, repeat, index] = len(passes) - 1, passes[-1] - passes[0], inference.latency_sec
         differing += len(answers) - 1
+    steps, decoding, whole = costs[:, :, 1:].min(axis=1).sum(axis=1).T
     label = f"{clip}, {len(frames) - 1} captions after the first"
     return [
-        Figure(f"{label}: decode steps", steps["ours"], "", steps["stock"], at_most=0.5),
-        Figure(f"{label}: time in those steps", decoding["ours"], "s", decoding["stock"], at_most=1),
-        Figure(f"{label}: wall time", whole["ours"], "s", whole["stock"], at_most=1),
+        Figure(f"{label}: decode steps", steps[0], "", steps[1], at_most=0.5),
+        Figure(f"{label}: time in those steps", decoding[0], "s", decoding[1], at_most=1),
+        Figure(f"{label}: wall time", whole[0], "s", whole[1], at_most=1),
         Figure(f"{clip}: captions that differ from stock's", differing, at_most=0),
     ]
 
@@ -103,13 +105,13 @@ async def _measure() -> list[Figure]:
     model = os.environ.get("MODEL") or "HuggingFaceTB/SmolVLM-256M-Instruct"
     settings = Settings(backend="transformers", model=model, timeout_sec=600)
     ours = Engine(settings)
-    engines = {"ours": ours, "stock": Engine(settings, StockBackend(settings, await ours.connect()))}
+    engines = [ours, Engine(settings, StockBackend(settings, await ours.connect()))]
     figures = []
     for clip, frames in clips().items():
         figures += await captions(engines, clip, frames)
     await infer(ours, Query(task="watch", prompt="Warm?"), pixel_frame(skimage.data.rocket(), Header()), "")
     figures.append(await watches(ours))
-    for engine in engines.values():
+    for engine in engines:
         await engine.close()
     return figures
 

@@ -7,9 +7,13 @@ from typing import Any, Literal
 import torch
 import transformers
 
+from cosmos_reason_ros.backends.local.drafts import Rivals
 from cosmos_reason_ros.backends.protocol import Chat, Chunk, Token
 from cosmos_reason_ros.core.errors import BackendError
 from cosmos_reason_ros.core.families import Sampling
+
+_LIKELIEST = 5
+_LEAST_RIVAL = 0.02
 
 
 class Vocabulary:
@@ -65,6 +69,8 @@ class Answer:
         self, chat: Chat, prompt: torch.Tensor, limit: int, vocabulary: Vocabulary, send: Callable[[Chunk], None]
     ) -> None:
         self.tokens: list[int] = []
+        self.rivals: list[Rivals] = []
+        """For each of the tokens that are text."""
         self.finish: Literal["stop", "length"] | None = None
         self.limit = limit
         self._top_logprobs = chat.top_logprobs
@@ -82,6 +88,10 @@ class Answer:
             raise BackendError("The model's numbers overflowed. Set dtype to bfloat16 or float32.")
         token = self._sampler.choose(logits, self.tokens)
         self.tokens.append(token)
+        if self._vocabulary.plain([token]):
+            chances, others = (part.tolist() for part in logits.softmax(-1).topk(_LIKELIEST))
+            pairs = zip(others, chances, strict=True)
+            self.rivals.append(tuple(pair for pair in pairs if pair[0] != token and pair[1] >= _LEAST_RIVAL))
         if token in self._vocabulary.ends:
             self.finish = "stop"
         elif len(self.tokens) >= self.limit:

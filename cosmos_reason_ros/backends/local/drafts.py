@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 Path = tuple[int, ...]
 """Tokens that may come next. A draft is a tree of these: a list in which each path comes after its beginnings."""
+Rivals = tuple[tuple[int, float], ...]
+"""The tokens that the model nearly chose at one place, with their probabilities."""
 
 STREAMS = 64
 HISTORY_TOKENS = 4096
@@ -24,17 +26,23 @@ def _spelt(tokens: Sequence[int]) -> str:
     return "".join(map(chr, tokens))
 
 
-def _successors(known: str, context: str) -> dict[int, float]:
-    """The tokens that have followed the end of `context`, with their shares. Long and recent matches count most."""
-    votes: dict[str, float] = defaultdict(float)
+def _successors(known: str, rivals: Sequence[Rivals], context: str) -> dict[int, float]:
+    """The tokens that have followed the end of `context`, with their shares. Long and recent matches count most.
+
+    `rivals` has those of each place in `known`. When the scene changes a little, it is often one of them that wins.
+    """
+    votes: dict[int, float] = defaultdict(float)
     for length in _MATCH_LENGTHS:
         end = len(known) if length <= len(context) else 0
         for age in range(_MATCHES):
             if not end or (found := known.rfind(context[-length:], 0, end - 1)) < 0:
                 break
-            end = found + length
-            votes[known[end]] += length**2 * 0.8**age
-    return {ord(token): vote / sum(votes.values()) for token, vote in votes.items() if token != _BREAK}
+            end, weight = found + length, length**2 * 0.8**age
+            votes[ord(known[end])] += weight
+            for token, probability in rivals[end]:
+                votes[token] += weight * probability
+    total = sum(votes.values())
+    return {token: vote / total for token, vote in votes.items() if token != ord(_BREAK)}
 
 
 class Drafter:
@@ -42,12 +50,14 @@ class Drafter:
 
     def __init__(self) -> None:
         self._history = ""
+        self._rivals: list[Rivals] = []
         self._trust = 0.8
 
     def propose(self, written: Sequence[int], skeleton: Sequence[int] = (), *, branch: bool = True) -> list[Path]:
         """The likeliest ways to go on. The less of the last drafts was accepted, the fewer they are."""
         answer = _BREAK + _spelt(written)
-        known = (_BREAK + _spelt(skeleton) if skeleton else "") + self._history + answer
+        form = _BREAK + _spelt(skeleton) if skeleton else ""
+        known, rivals = form + self._history + answer, [*[()] * len(form), *self._rivals, *[()] * len(answer)]
         draft: list[Path] = []
         frontier: list[tuple[float, Path]] = [(-1.0, ())]
         while frontier and len(draft) <= DRAFT_TOKENS:
@@ -55,7 +65,7 @@ class Drafter:
             draft.append(path)
             if not branch:
                 frontier.clear()
-            for token, share in _successors(known, answer + _spelt(path)).items():
+            for token, share in _successors(known, rivals, answer + _spelt(path)).items():
                 if (chance := -negated * share * self._trust) >= _LEAST_CHANCE:
                     heapq.heappush(frontier, (-chance, (*path, token)))
         return draft[1:]
@@ -66,9 +76,10 @@ class Drafter:
             # With no trust at all, nothing would be proposed that could earn it back.
             self._trust = max(2 * _LEAST_CHANCE, self._trust + (agreed - self._trust) / 16)
 
-    def remember(self, answer: Sequence[int]) -> None:
+    def remember(self, answer: Sequence[int], rivals: Sequence[Rivals] = ()) -> None:
         if answer:
             self._history = (self._history + _BREAK + _spelt(answer))[-HISTORY_TOKENS:]
+            self._rivals = [*self._rivals, (), *(rivals or [()] * len(answer))][-HISTORY_TOKENS:]
 
 
 class Drafters:

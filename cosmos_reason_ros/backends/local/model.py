@@ -97,7 +97,7 @@ class LocalModel:
         finally:
             # The engine cancels an answer as soon as it is complete, so those count as well.
             if drafter:
-                drafter.remember(self._vocabulary.plain(answer.tokens))
+                drafter.remember(self._vocabulary.plain(answer.tokens), answer.rivals)
 
     def _room(self, chat: Chat, prompt_tokens: int) -> int:
         context = self.capabilities.context

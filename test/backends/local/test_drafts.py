@@ -32,6 +32,12 @@ def test_answer_drafts_from_itself_and_from_the_skeleton():
     assert Drafter().propose([5], skeleton=[4, 5, 6]) == [(6,)]
 
 
+def test_token_that_was_nearly_chosen_is_a_branch_after_the_chosen_one():
+    drafter = drafter_with([8] * HISTORY_TOKENS)
+    drafter.remember([1, 2, 3], [(), ((7, 0.4),), ()])
+    assert drafter.propose([1], skeleton=[5, 6]) == [(2,), (2, 3), (7,)]
+
+
 def test_length_follows_what_is_accepted():
     drafter = drafter_with(range(100))
     for accepted, length in (((), 1), ((1,), DRAFT_TOKENS)):
