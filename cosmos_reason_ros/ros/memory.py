@@ -17,6 +17,9 @@ def tune_memory() -> None:
 
 def _keep_house() -> None:
     time.sleep(_STARTUP_SEC)
+    # Straight to the oldest generation, or each younger one would stall the node to search all that was imported.
+    gc.freeze()
+    gc.unfreeze()
     gc.enable()
     trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     while trim:  # What a burst left free goes back to the system, where the robot needs it.
