@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.figure import Figure, show
 from benchmarks.rig import cpu_sec, new_robot, own_memory_mb, photograph
 from cosmos_reason_ros.msg import Caption
-from test.support.robot import Process, Robot, image_message, stamp_ns
+from test.support.robot import Process, Robot, image_message, options, stamp_ns
 from test.support.server import FakeServer, Raw, Say
 
 ROUNDS = 5
@@ -102,7 +102,7 @@ def start_up(model: dict[str, str]) -> list[Figure]:
     for _ in range(ROUNDS):
         with filming() as robot:
             began, process = time.monotonic(), robot.start(**model)
-            robot.until(lambda: robot.ask(prompt="What is there?").success, 60)
+            robot.until(lambda: robot.ask(prompt="What is there?", options=options(max_tokens=1)).answer, 60)
             times.append(time.monotonic() - began)
             torch = "libtorch" in Path(f"/proc/{process.popen.pid}/maps").read_text()
             process.stop()

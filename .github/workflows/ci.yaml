@@ -59,3 +59,17 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run
+
+  jetpack6:
+    name: without ROS, on JetPack 6's Python and NumPy
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - run: >-
+          pip install ".[eval]" "numpy<2" opencv-python-headless==4.5.5.64 pillow==9.0.1
+          build hypothesis pycocotools pytest pytest-timeout "scikit-image<0.22" scikit-learn "setuptools>=77"
+      - run: python -m pytest

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -39,7 +39,7 @@ class Server:
     host: str
     port: int
     command: list[str]
-    drafting: list[str]
+    drafting: list[str] = field(default_factory=list)
     """The words of the command that it can do without."""
     environment: dict[str, str]
     secrets: dict[str, str]

@@ -37,7 +37,7 @@ class DepthInputs:
             self._feed.close()
             self._subscribe(None)
             return
-        if depth.silent:
+        if depth.silent or not self._feed.running:
             depth.hint = self._feed.discover()
             depth.published = bool(self._node.get_publishers_info_by_topic(depth.camera.settings.depth_topic))
         if depth.wants_info or self._info is None:
@@ -57,6 +57,7 @@ class DepthInputs:
             self._info = Tap(
                 self._node, CameraInfo, depth.info_topic, qos, self._take, is_open=lambda: depth.wants_info
             )
+            self._wake()  # Until now, that did not reach it.
 
     def _wake(self) -> None:
         self._feed.wake()

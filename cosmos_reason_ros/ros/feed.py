@@ -39,15 +39,20 @@ class Feed:
         self._type = ""
         self._mailbox: deque[tuple[bytes, str, float]] = deque(maxlen=queue)  # Nothing piles up for a busy worker.
 
+    @property
+    def running(self) -> bool:
+        return self._tap is not None and self._tap.running
+
     def discover(self) -> str:
         """Subscribe with the type that is published now. Returns what the graph says about a silence."""
         publishers = self._node.get_publishers_info_by_topic(self._topic)
         types = {publisher.topic_type for publisher in publishers}
-        if self._type not in types and (usable := types.intersection(_TYPES)):
+        if not (self._type in types and self.running) and (usable := types.intersection(_TYPES)):
             self.close()
             self._type = min(usable)
             kind = message_class(self._type)
             self._tap = Tap(self._node, kind, self._topic, self._qos, self._take, is_open=self._is_open, raw=True)
+            self.wake()  # Until now, that reached nobody.
         if self._type not in types:
             graph = self._node.get_topic_names_and_types()
             seen = [name for name, kinds in graph if set(kinds) & set(_TYPES) and self._node.count_publishers(name)]

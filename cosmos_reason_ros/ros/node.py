@@ -46,7 +46,6 @@ class Reasoner(LifecycleNode):
         self._depths = [DepthInputs(self, self._worker, depth) for depth in self._refiners.depths.values()]
         self.requests = Requests(self, self._worker, self._runtime)
         ensure_replies(self)
-        self._rewire = self.create_guard_condition(self._refresh)
 
     def start(self) -> None:
         if self._runtime.settings.autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
@@ -70,7 +69,7 @@ class Reasoner(LifecycleNode):
     def on_activate(self, _state: Any) -> Any:
         self._running = True
         self._worker.post(self._runtime.activate)
-        self._worker.post(self._rewire.trigger)
+        self._worker.post(self._rewire)
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, _state: Any) -> Any:
@@ -92,7 +91,10 @@ class Reasoner(LifecycleNode):
     def _change(self, name: str, stream: StreamSettings) -> None:
         self._outputs.extras[name].stream = stream
         self._worker.post(self._runtime.update, name, settings=stream)
-        self._worker.post(self._rewire.trigger)
+        self._worker.post(self._rewire)
+
+    def _rewire(self) -> None:
+        self.executor.create_task(self._refresh)
 
     def _refresh(self) -> None:
         """On the executor, which alone makes and destroys subscriptions and publishers."""
@@ -105,7 +107,7 @@ class Reasoner(LifecycleNode):
     def _tick(self) -> None:
         """On the worker, since waking the executor is costly. Humble reports no new subscriber, so demand is polled."""
         if self._running and (self._inputs.searching or self._depths):
-            self._rewire.trigger()
+            self._rewire()
         subscribed = self._outputs.subscribed()
         for name, stream in self._runtime.streams.items():
             stream.subscribed = name in subscribed

@@ -41,6 +41,10 @@ class Tap:
         self._thread = threading.Thread(target=self._run, name=f"tap {topic}", daemon=True)
         self._thread.start()
 
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive()
+
     def wake(self) -> None:
         self._signal.trigger()
 

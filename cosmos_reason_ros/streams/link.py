@@ -6,8 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from cosmos_reason_ros.backends.dialects import DIALECTS
-from cosmos_reason_ros.core.errors import NotReadyError, ReasonError, Status, internal
-from cosmos_reason_ros.core.inference import Inference
+from cosmos_reason_ros.core.errors import NotReadyError, ReasonError, internal
 from cosmos_reason_ros.engine.engine import Engine
 
 log = logging.getLogger(__name__)
@@ -25,7 +24,7 @@ class Link:
         self.in_use = 0
         """Inferences in flight. A server that is busy with them may be slow to answer a check."""
         self._problem = ""
-        self._closed = self._answering = False
+        self._closed = False
         self._started = clock()
         self._poke, self._tried = asyncio.Event(), asyncio.Event()
         self._task = asyncio.create_task(self._keep())
@@ -46,12 +45,9 @@ class Link:
         """An attempt has ended badly, as against a first one that is still under way."""
         return bool(self._problem)
 
-    def note(self, inference: Inference) -> None:
-        """How an inference ended tells of the server as well as a check does."""
-        self._answering = inference.ok
-        if inference.status is Status.NOT_READY:
-            self._problem = inference.message
-            self._poke.set()
+    def lost(self, message: str) -> None:
+        self._problem = message
+        self._poke.set()
 
     async def wait(self) -> None:
         """A server that has just come up should not cost a caller its answer, so try once more before refusing."""
@@ -78,8 +74,7 @@ class Link:
         delay = 0.125
         while not self._closed:  # Before Python 3.12, `wait_for` can swallow a cancellation.
             self._poke.clear()
-            answering, self._answering = self._answering, False
-            if not (self.ready and (self.in_use or answering)):
+            if not (self.ready and self.in_use):
                 await self._try()
             delay = 0.125 if self.ready else min(2 * delay, _CHECK_SEC if self._is_server else _RELOAD_SEC)
             with suppress(asyncio.TimeoutError):

@@ -216,5 +216,6 @@ class Runtime:
             inference = await self.refine(request, link.engine.infer(request, listener))
         finally:
             link.in_use -= 1
-        link.note(inference)
+        if inference.status is Status.NOT_READY:
+            link.lost(inference.message)
         return inference

@@ -81,6 +81,13 @@ def _parse(words: _Words, answer: Answer, scene: Scene) -> Reading:
         return _decide(probability, scene.query)
     if stated is None:
         raise UnparseableError(f"The answer is neither {' nor '.join(list(words)[:2])}.")
+    thresholds = scene.query.yes_above, scene.query.no_below
+    # A backend that rates no token at all is warned of once. One that skips some would ignore them unnoticed.
+    if thresholds != (Query.yes_above, Query.no_below) and any(token.alternatives for token in answer.tokens):
+        raise UnparseableError(
+            "The verdict's word has no probability to hold against yes_above and no_below. "
+            "If the server drafts, set draft to false."
+        )
     return Reading(Result(verdict=Verdict.YES if stated else Verdict.NO))
 
 

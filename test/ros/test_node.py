@@ -13,7 +13,7 @@ pytest.importorskip("rclpy", reason="needs ROS 2")
 
 from geometry_msgs.msg import Twist
 from rcl_interfaces.srv import DescribeParameters
-from rclpy.qos import DurabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from cosmos_reason_ros.core.errors import Status
 from cosmos_reason_ros.core.inference import Verdict as State
@@ -172,3 +172,13 @@ def test_vision_msgs_has_the_type_hashes_of_the_real_package(name, digest):
     if not described.exists():
         pytest.skip("this ROS 2 release has no type hashes")
     assert json.loads(described.read_text())["type_hashes"][0]["hash_string"] == f"RIHS01_{digest}"
+
+
+def test_durable_inferences_reach_a_subscriber_that_comes_later(robot, server):
+    robot.start(
+        server, streams=[], qos_overrides={"/cosmos/inferences": {"publisher": {"durability": "transient_local"}}}
+    )
+    robot.ask(prompt="Early?", request_id="early", options=options(text_only=True))
+    heard, durable = [], QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    robot.node.create_subscription(Inference, "/cosmos/inferences", lambda m: heard.append(m.request_id), durable)
+    assert robot.until(lambda: heard) == ["early"]

@@ -175,3 +175,13 @@ def test_clip_stream_gives_events_in_ros_time(robot, server):
     assert (read_stamp(event.start), read_stamp(event.end)) == (stamps[0], stamps[0] + 250_000_000)
     seen = next(seen for seen in server.requests if len(seen.jpegs) == 4)
     assert [part["text"] for part in seen.parts[:-1:2]] == [f"<{(t - stamps[0]) / 1e9:.1f} seconds>" for t in stamps]
+
+
+def test_stream_follows_a_goal_topic_that_is_set_while_it_runs(robot, server):
+    robot.start(server, streams=["plan"])
+    robot.camera()
+    plans = robot.listen(Plan, "plan")
+    robot.health("camera main", "Receiving")
+    assert robot.set("stream.plan.goal_topic", "/mission").successful
+    robot.publisher(String, "/mission").publish(String(data="tidy up"))
+    assert plans.first().goal == "tidy up"

@@ -79,6 +79,13 @@ def test_probability_is_that_of_the_answer_not_of_the_trace():
     assert read("critic", "Approve", tokens=tokens).result.probability == pytest.approx(0.8)
 
 
+def test_word_with_no_probability_never_slips_past_thresholds_that_were_set():
+    tokens = [token("Hm", Hm=0.9), token("</think>"), token("Approve")]
+    assert read("critic", "Approve", tokens=tokens).result.verdict is Verdict.YES
+    with pytest.raises(UnparseableError, match="draft"):
+        read("critic", "Approve", tokens=tokens, query={"yes_above": 0.95})
+
+
 def test_model_with_another_word_in_mind_gives_no_verdict():
     with pytest.raises(UnparseableError):
         read("watch", "The", tokens=[token("The", The=0.98, Yes=0.015, No=0.001)])
