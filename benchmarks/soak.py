@@ -9,6 +9,7 @@ from collections import Counter
 from contextlib import closing
 
 import psutil
+from builtin_interfaces.msg import Time
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import String
 from vision_msgs.msg import Detection2DArray
@@ -44,6 +45,7 @@ CALLS = [
     {"task": "caption", "options": options(window_sec=1)},
     {"prompt": "And here?", "images": [image_message(scene(), "jpeg")]},
     {"task": "nonsense"},
+    {"prompt": "And then?", "not_before": Time(sec=2**31 - 1), "options": options(timeout_sec=0.5)},
 ]
 
 

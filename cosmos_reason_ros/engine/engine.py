@@ -11,6 +11,7 @@ from typing import Any
 from cosmos_reason_ros.backends.dialects import DIALECTS
 from cosmos_reason_ros.backends.protocol import Backend, Capabilities, CapabilitiesChangedError, ContextOverflowError
 from cosmos_reason_ros.backends.registry import BATCH_BACKENDS, create_backend
+from cosmos_reason_ros.core.deadlines import within
 from cosmos_reason_ros.core.errors import BadRequestError, NotReadyError, ReasonError, Status, internal
 from cosmos_reason_ros.core.families import FAMILIES, Family, detect_family
 from cosmos_reason_ros.core.frame import SECOND, Header
@@ -93,9 +94,7 @@ class Engine:
         deadline = self.deadline(request.query)
         try:
             check_request(request)
-            generation = await asyncio.wait_for(
-                self._generate(request, listener, progress), deadline - request.queue_sec
-            )
+            generation = await within(deadline - request.queue_sec, self._generate(request, listener, progress))
             status, message, result = generation.outcome()
         except Exception as error:  # noqa: BLE001 - a caller is owed a reply even for a fault of ours
             (status, message), result = self._explain(error, deadline), None

@@ -3,8 +3,8 @@
 import asyncio
 import math
 from collections.abc import Callable
-from contextlib import suppress
 
+from cosmos_reason_ros.core.deadlines import at_most
 from cosmos_reason_ros.core.errors import BadRequestError, NoFrameError
 from cosmos_reason_ros.core.frame import SECOND, Frame
 from cosmos_reason_ros.core.inference import View
@@ -157,5 +157,4 @@ class Camera:
 
     async def _next(self, timeout: float) -> None:
         self._changed.clear()
-        with suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(self._changed.wait(), timeout)
+        await at_most(timeout, self._changed.wait())

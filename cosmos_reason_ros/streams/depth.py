@@ -8,10 +8,10 @@ import dataclasses
 import math
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from cosmos_reason_ros.core.deadlines import at_most
 from cosmos_reason_ros.core.errors import NoFrameError
 from cosmos_reason_ros.core.frame import SECOND, Frame, Header
 from cosmos_reason_ros.core.geometry import Box, Box3D
@@ -120,8 +120,7 @@ class Depth:
             if inference.result and inference.result.objects and self.published:
                 for event in (pairing.settled, self._informed):
                     if not event.is_set():
-                        with suppress(asyncio.TimeoutError):
-                            await asyncio.wait_for(event.wait(), chosen + _LATE_SEC - self._clock())
+                        await at_most(chosen + _LATE_SEC - self._clock(), event.wait())
         finally:
             pairing.users -= 1
             self._tidy()

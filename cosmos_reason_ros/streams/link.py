@@ -3,9 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 
 from cosmos_reason_ros.backends.dialects import DIALECTS
+from cosmos_reason_ros.core.deadlines import at_most
 from cosmos_reason_ros.core.errors import NotReadyError, ReasonError, internal
 from cosmos_reason_ros.engine.engine import Engine
 
@@ -55,9 +55,7 @@ class Link:
             self._tried.clear()
             if self._is_server:
                 self._poke.set()
-            with suppress(asyncio.TimeoutError):
-                patience = max(_PATIENCE_SEC, self._started + _STARTUP_SEC - self._clock())
-                await asyncio.wait_for(self._tried.wait(), patience)
+            await at_most(max(_PATIENCE_SEC, self._started + _STARTUP_SEC - self._clock()), self._tried.wait())
         if not self.ready:
             raise NotReadyError(self.problem)
 
@@ -72,13 +70,12 @@ class Link:
 
     async def _keep(self) -> None:
         delay = 0.125
-        while not self._closed:  # Before Python 3.12, `wait_for` can swallow a cancellation.
+        while not self._closed:
             self._poke.clear()
             if not (self.ready and self.in_use):
                 await self._try()
             delay = 0.125 if self.ready else min(2 * delay, _CHECK_SEC if self._is_server else _RELOAD_SEC)
-            with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._poke.wait(), _CHECK_SEC if self.ready else delay)
+            await at_most(_CHECK_SEC if self.ready else delay, self._poke.wait())
 
     async def _try(self) -> None:
         try:

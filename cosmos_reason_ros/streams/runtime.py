@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any
 
 from cosmos_reason_ros.core import limits
+from cosmos_reason_ros.core.deadlines import within
 from cosmos_reason_ros.core.errors import BusyError, NoFrameError, NotReadyError, ReasonError, Status
 from cosmos_reason_ros.core.inference import Inference, Request, View
 from cosmos_reason_ros.core.settings import Query, Settings, StreamSettings
@@ -191,11 +192,11 @@ class Runtime:
         late = Status.NO_FRAME, f"No frame came in {deadline:g} s. Check the camera, and the clock of not_before."
         try:
             for camera in cameras:
-                await asyncio.wait_for(camera.wait(request.query, not_before_ns), arrived + deadline - self.clock())
+                await within(arrived + deadline - self.clock(), camera.wait(request.query, not_before_ns))
             late = Status.TIMEOUT, f"Waited {deadline:g} s for a turn at {link.engine.where}. Raise max_concurrency."
             self.scheduler.calls.append(place)
             self.step()
-            await asyncio.wait_for(place, arrived + deadline - self.clock())
+            await within(arrived + deadline - self.clock(), place)
             views = request.views or await self._capture(request.cameras, request.query)
             request = dataclasses.replace(request, views=views, queue_sec=self.clock() - arrived)
             return await self._infer(request, link, listener)

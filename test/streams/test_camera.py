@@ -81,3 +81,20 @@ def test_age_limit_can_be_turned_off_but_corrupt_frames_still_void_the_last_good
     rig.camera.offer(corrupt, rig.now)
     with pytest.raises(NoFrameError, match=r"corrupt\. Too short"):
         asyncio.run(rig.camera.wait(Query()))
+
+
+@pytest.mark.parametrize("turns", range(5))
+def test_waiting_for_a_later_frame_can_be_cancelled_just_as_a_frame_arrives(turns):
+    async def scenario():
+        rig = Rig(0.5)
+        waiting = asyncio.create_task(rig.camera.wait(Query(), not_before_ns=10**18))
+        for _ in range(5):
+            await asyncio.sleep(0)
+        rig.send()
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        waiting.cancel()
+        await asyncio.wait([waiting], timeout=5)
+        return waiting.cancelled()
+
+    assert asyncio.run(scenario())

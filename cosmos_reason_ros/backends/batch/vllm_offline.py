@@ -1,10 +1,8 @@
 """vLLM with no server, in a process of its own that keeps the model from one batch to the next."""
 
-import asyncio
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from cosmos_reason_ros.backends.batch.gathering import BatchBackend, Outcome
 from cosmos_reason_ros.backends.batch.program import Program, python_with
 from cosmos_reason_ros.backends.dialects import DIALECTS
 from cosmos_reason_ros.backends.protocol import Capabilities, Chat, Chunk, Clip, ContextOverflowError, Part, Token
+from cosmos_reason_ros.core.deadlines import at_most
 from cosmos_reason_ros.core.errors import BackendError, BadRequestError, NotReadyError
 from cosmos_reason_ros.core.families import DEFAULT_MODEL
 from cosmos_reason_ros.core.frame import Picture
@@ -76,8 +75,7 @@ class VllmOfflineBackend(BatchBackend):
                 stdin.write(json.dumps(requests).encode() + b"\n")
             line = await stdout.readline()
             if not line:  # Let it finish saying why.
-                with suppress(asyncio.TimeoutError):
-                    await asyncio.wait_for(worker.process.wait(), 5)
+                await at_most(5, worker.process.wait())
         finally:
             if not line:
                 await self._stop()
