@@ -43,7 +43,7 @@ def instant_server() -> Iterator[str]:
 
 @contextmanager
 def filming(cameras: int = 1) -> Iterator[Robot]:
-    """Made anew for each run: Fast DDS's shared memory now and then fails a subscriber that follows many others."""
+    """Made anew for each run, so that none inherits the middleware's state from another."""
     with new_robot() as robot:
         for number in range(cameras):
             robot.camera(image_message(IMAGE, "rgb8"), f"/camera{number or ''}/image_raw", rate_hz=30)

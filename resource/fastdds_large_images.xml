@@ -22,6 +22,14 @@
         <transport_id>udp</transport_id>
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
+      <!-- A new process often misses the first announcement, and would wait 3 s for the next. -->
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement>
+            <sec>1</sec>
+          </leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
 </profiles>
