@@ -1,11 +1,13 @@
 """An OpenAI-style server on loopback that answers from the pixels it is sent, and can be made to misbehave."""
 
+import array
 import base64
 import json
 import math
 import re
 import select
 import socket
+import struct
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,6 +18,9 @@ import cv2
 import numpy as np
 
 from test.support.scenes import find_box
+
+_SO_ATTACH_FILTER = 26
+_DROP = array.array("B", struct.pack("HBBI", 6, 0, 0, 0))  # A packet filter of one instruction: return 0.
 
 
 @dataclass
@@ -117,6 +122,11 @@ class FakeServer:
         for connection in list(self._connections):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    def vanish(self):
+        """As if its power were cut: its open connections drop every packet, and close nothing."""
+        for connection in list(self._connections):
+            connection.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", 1, _DROP.buffer_info()[0]))
 
     def page(self, path):
         entry = {"id": self.model, "owned_by": self.owner, "max_model_len": self.context}
