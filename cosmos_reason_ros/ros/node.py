@@ -54,8 +54,11 @@ class Reasoner(LifecycleNode):
         self._worker.repeat(self._tick, 1 / _TICKS_PER_SECOND)
 
     def destroy_node(self) -> None:
+        """rclpy forgets these two. They would keep the node's shared memory taken until the machine restarts."""
         self._worker.stop()
+        self.requests.action.destroy()
         super().destroy_node()
+        self._state_machine.destroy_when_not_in_use()
 
     def on_configure(self, _state: Any) -> Any:
         try:

@@ -35,7 +35,7 @@ class Requests:
         self._goals: dict[str, object] = {}
         group = ReentrantCallbackGroup()
         node.create_service(Ask, "ask", self._ask, qos_profile=_DEEP, callback_group=group)
-        self._server = ActionServer(
+        self.action = ActionServer(
             node,
             Reason,
             "reason",

@@ -4,6 +4,7 @@ import array
 import itertools
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -66,9 +67,20 @@ def options(**values):
     return [KeyValue(key=key, value=str(value)) for key, value in values.items()]
 
 
+def segments(pid):
+    """The shared memory that Fast DDS has made in a process. The maker holds a lock beside each segment."""
+    held = []
+    for entry in Path(f"/proc/{pid}/fd").glob("*"):
+        with suppress(OSError):
+            name = re.fullmatch(r"(/dev/shm/fast\w+_[0-9a-f]+)_el", str(entry.readlink()))
+            if name and "lock:" in Path(f"/proc/{pid}/fdinfo/{entry.name}").read_text():
+                held.append(Path(name[1]))
+    return held
+
+
 class Process:
     def __init__(self, command, environment, log):
-        self._log = log
+        self._log, self.segments = log, []
         with log.open("w") as output:
             self.popen = subprocess.Popen(command, env=environment, stdout=output, stderr=output, cwd=log.parent)
 
@@ -79,6 +91,7 @@ class Process:
     def stop(self):
         """Ctrl-C. Returns the exit status."""
         if self.popen.poll() is None:
+            self.segments = segments(self.popen.pid)
             self.popen.send_signal(signal.SIGINT)
         try:
             return self.popen.wait(10)
@@ -239,10 +252,17 @@ class Robot:
         self._closed = True
         self._executor.wake()
         self._thread.join()
+        self._executor.shutdown()
+        for client in [waitable for waitable in self.node.waitables if isinstance(waitable, ActionClient)]:
+            client.destroy()  # The node would forget it, and so keep its shared memory.
         self.node.destroy_node()
         self._context.try_shutdown()
         self._claim.close()
         assert "Traceback" not in self.logs(), self.logs()
+        # One that the signal ended, before it had a handler, had no chance to clean up.
+        clean = [process for process in self._processes if process.popen.returncode == 0]
+        leaking = [process.popen.args for process in clean if any(map(Path.exists, process.segments))]
+        assert not leaking, f"Shared memory was left behind by {leaking}"
 
     def _spin(self):
         while not self._closed:
