@@ -54,7 +54,7 @@ class Reasoner(LifecycleNode):
         self._worker.repeat(self._tick, 1 / _TICKS_PER_SECOND)
 
     def destroy_node(self) -> None:
-        """rclpy forgets these two. They would keep the node's shared memory taken until the machine restarts."""
+        """rclpy destroys neither the action server nor the state machine, so our shared memory would outlive us."""
         self._worker.stop()
         self.requests.action.destroy()
         super().destroy_node()
