@@ -20,9 +20,7 @@ def test_request_ends_long_before_its_deadline_and_the_next_one_works(server, mo
     async def lose_and_regain(engine):
         server.answer = lambda _: Say(["So", threading.Event()])
         lost = await engine.infer(request(), lambda *_: server.vanish())
-        server.close()
         server.answer = look
-        server.start()
         return lost.status, (await engine.infer(request())).status
 
     assert with_engine(lose_and_regain, base_url=server.url, timeout_sec=30) == (Status.NOT_READY, Status.OK)
