@@ -73,16 +73,17 @@ class HttpBackend:
         return self._found
 
     async def generate(self, chat: Chat) -> AsyncGenerator[Chunk, None]:
-        dialect, server, finished = self._dialect, self._server, False
+        dialect, server, asked, finished = self._dialect, self._server, self._found, False
         self._omissions.note(chat, dialect.takes)
         if dialect.native:
             url, body, read = f"{server.root}/api/chat", ollama.request_body, ollama.read_chunk
         else:
             url, body, read = f"{server.url}/chat/completions", wire.request_body, wire.read_chunk
         with self._translated(chat):
-            async with aclosing(server.events(url, body(chat, self._found, dialect))) as events:
+            async with aclosing(server.events(url, body(chat, asked, dialect))) as events:
                 async for data in events:
-                    if dialect.owner and data.get("model") and data["model"] not in self._served:
+                    # Both names, because another request may have read the new model list already.
+                    if dialect.owner and data.get("model") and not {asked.model, data["model"]} <= self._served:
                         raise CapabilitiesChangedError(f"The server at {server.url} changed model mid-request.")
                     chunk = read(data, chat.max_tokens)
                     finished |= chunk.finish is not None

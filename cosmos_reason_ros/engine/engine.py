@@ -133,10 +133,12 @@ class Engine:
 
     async def _generate(self, request: Request, listener: Listener | None, progress: _Progress) -> Generation:
         """Tried again only for a refusal that comes before any text, and that tells us how to ask."""
-        capabilities = self.capabilities or await self.connect()
         cautious, reconnects = False, 2
         while True:
+            capabilities = self.capabilities or await self.connect()
             generation = await self._prepare(request, capabilities, listener, progress, cautious=cautious)
+            if capabilities.model != self._model:  # It changed while the frames were encoded.
+                continue
             try:
                 await generation.run(self._backend)
             except ContextOverflowError:
@@ -147,7 +149,7 @@ class Engine:
                 if not reconnects or generation.completion_tokens:
                     raise
                 reconnects -= 1
-                capabilities = await self.connect()
+                await self.connect()
             else:
                 return generation
 

@@ -11,9 +11,10 @@ import pytest
 
 from cosmos_reason_ros import ReasonError, Status
 from cosmos_reason_ros.core import limits
+from cosmos_reason_ros.engine.media import media_parts
 from test.backends.fakes import Bytes, Vllm
 from test.backends.harness import infer, request, with_engine
-from test.support.server import Raw, Say
+from test.support.server import Raw, Say, look
 
 KEY = "sk-very-secret-123"
 
@@ -191,6 +192,31 @@ def test_named_model_is_never_swapped(server, checks_name):
     inference = across_a_change_of_model(server, model=server.model)
     assert (inference.status, inference.answer) == (Status.NOT_READY, "")
     assert "It serves: Qwen/Qwen3-VL-2B" in inference.message
+
+
+@pytest.mark.parametrize("held", ["while encoding", "at the server"])
+def test_request_is_rewritten_for_a_model_that_another_request_found_meanwhile(server, monkeypatch, held):
+    reached, found = threading.Event(), threading.Event()
+
+    def hold(usual):
+        return lambda *arguments: (reached.set(), found.wait(10), usual(*arguments))[-1]
+
+    server.model = "nvidia/Cosmos-Reason1-7B"  # Its boxes are in pixels, the next one's in thousandths.
+    server.answer = hold(look) if held == "at the server" else look
+    if held == "while encoding":
+        monkeypatch.setattr("cosmos_reason_ros.engine.engine.media_parts", hold(media_parts))
+
+    async def ask(engine):
+        asked = asyncio.create_task(engine.infer(request(task="detect", prompt="box")))
+        assert await asyncio.to_thread(reached.wait, 10)
+        server.model = "nvidia/Cosmos-Reason2-8B"
+        await engine.connect()
+        found.set()
+        return await asked
+
+    inference = with_engine(ask, base_url=server.url)
+    assert inference.result == infer(server, request(task="detect", prompt="box")).result
+    assert (inference.status, inference.model, inference.extras["family"]) == (Status.OK, server.model, "reason2")
 
 
 def test_server_is_probed_afresh_after_it_was_away(server):
