@@ -199,7 +199,12 @@ def test_request_is_rewritten_for_a_model_that_another_request_found_meanwhile(s
     reached, found = threading.Event(), threading.Event()
 
     def hold(usual):
-        return lambda *arguments: (reached.set(), found.wait(10), usual(*arguments))[-1]
+        def after_the_swap(*arguments):
+            reached.set()
+            found.wait(10)
+            return usual(*arguments)
+
+        return after_the_swap
 
     server.model = "nvidia/Cosmos-Reason1-7B"  # Its boxes are in pixels, the next one's in thousandths.
     server.answer = hold(look) if held == "at the server" else look
